@@ -1,0 +1,1 @@
+"""OpenCL kernels, installed as package data of `trader.cl`."""

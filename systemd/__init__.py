@@ -1,0 +1,1 @@
+"""Unit files, installed as package data of `trader.systemd`."""

@@ -1,0 +1,1 @@
+"""A reinforcement-learning trading daemon for MetaTrader 5."""

@@ -1,0 +1,1 @@
+"""What decides: states, learners and model files."""

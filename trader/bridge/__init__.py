@@ -1,0 +1,1 @@
+"""The process beside the terminal. Imports nothing else from `trader`."""

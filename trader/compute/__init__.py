@@ -1,0 +1,1 @@
+"""Networks on an OpenCL device. Knows nothing of trading."""

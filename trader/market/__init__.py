@@ -1,0 +1,1 @@
+"""Bars, symbols, the server's clock, bar files and indicators."""

@@ -1,0 +1,1 @@
+"""Training, walk-forward evaluation and search."""

@@ -1,0 +1,1 @@
+"""Trading arithmetic, shared by the broker, the guard and the learner."""

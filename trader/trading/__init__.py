@@ -1,0 +1,1 @@
+"""The engine, its risk guard and its journal."""
