@@ -1,6 +1,6 @@
 """The base of every settings class."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 
 class Settings(BaseModel):
@@ -14,3 +14,7 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+
+any_case = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+"""Annotates a `Literal` of lower-case words, so that users may type them in any case."""

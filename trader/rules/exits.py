@@ -1,0 +1,40 @@
+"""When a bar reaches a stop or a target, and at what price."""
+
+from trader.rules.values import Values, choose
+
+# Far below any tick, so that `bid + spread` still touches a level that it equals in decimal.
+TOUCH = 1e-9
+
+
+def closing_price(side: Values, bid: Values, spread: Values) -> Values:
+    """Longs close at the bid, shorts at the ask."""
+    return bid + (side < 0) * spread
+
+
+def opening_price(side: Values, bid: Values, spread: Values) -> Values:
+    return bid + (side > 0) * spread
+
+
+def levels_touched(
+    side: Values, stop_loss: Values, take_profit: Values, high: Values, low: Values, spread: Values
+) -> tuple[Values, Values]:
+    """Whether bids from `low` to `high` reach the stop, and whether they reach the target. A level of 0 is none."""
+    middle = side * closing_price(side, (high + low) / 2, spread)
+    reach = (high - low) / 2 + TOUCH
+    return (
+        (middle - reach <= side * stop_loss) & (stop_loss > 0),
+        (middle + reach >= side * take_profit) & (take_profit > 0),
+    )
+
+
+def exit_fill(
+    side: Values, stop_loss: Values, take_profit: Values, stop_touched: Values, open_bid: Values, spread: Values
+) -> tuple[Values, Values]:
+    """For a bar that touched a level: whether the trade was stopped, and its price before slippage.
+
+    A level that the bar opens beyond fills at that first quote. Otherwise a bar that touches both is a stop.
+    """
+    past_stop, past_target = levels_touched(side, stop_loss, take_profit, open_bid, open_bid, spread)
+    stopped = stop_touched > past_target
+    level = choose(stopped, stop_loss, take_profit)
+    return stopped, choose(past_stop | past_target, closing_price(side, open_bid, spread), level)

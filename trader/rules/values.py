@@ -1,0 +1,44 @@
+"""Every rule takes plain floats (the broker's few positions) or arrays (the learner's thousands) alike.
+
+The rules use operators alone, because a NumPy call on one float costs twenty times the arithmetic.
+"""
+
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+Values: TypeAlias = Any
+"""A number, or an array that broadcasts with the other arguments."""
+
+
+class Side(IntEnum):
+    """A position's direction, and the sign of its gain when the price rises."""
+
+    BUY = 1
+    SELL = -1
+
+    @property
+    def opposite(self) -> "Side":
+        return Side(-self)
+
+
+def choose(condition: Values, if_true: Values, if_false: Values) -> Values:
+    """`numpy.where`, exact for finite values."""
+    return condition * if_true + (1 - condition) * if_false
+
+
+def larger(first: Values, second: Values) -> Values:
+    return choose(first > second, first, second)
+
+
+def floor_to(value: Values, step: float) -> Values:
+    """Round down to a multiple of `step`, forgiving binary error: 0.29 stays 0.29."""
+    return (value / step + 1e-7) // 1 * step
+
+
+def ceil_to(value: Values, step: float) -> Values:
+    return -floor_to(-value, step)
+
+
+def cents(money: float) -> float:
+    """Round as the terminal does, halves away from zero."""
+    return round(money + (1e-7 if money > 0 else -1e-7), 2) + 0.0
