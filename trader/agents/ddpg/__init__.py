@@ -1,0 +1,1 @@
+"""The default trading agent: DDPG that sizes its trades by evidence."""
