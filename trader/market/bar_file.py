@@ -7,17 +7,15 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from trader.errors import InputError
 from trader.market import spacing
 from trader.market.bars import DAY_SECONDS, Bars, Ints, Timeframe, iso_time
 from trader.market.clock import USUAL_ZONE, ServerClock, Zone
 from trader.market.resample import resample
-from trader.settings import Settings
+from trader.settings import Settings, any_case
 
 _log = logging.getLogger(__name__)
-_AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _CURRENCY = "(USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|HUF|CZK|TRY|ZAR|MXN|SGD|HKD|CNH|XAU|XAG|XPT|XPD|BTC|ETH)"
 _TIMEFRAME = "|".join(sorted(Timeframe, key=len, reverse=True))
 
@@ -25,13 +23,13 @@ _TIMEFRAME = "|".join(sorted(Timeframe, key=len, reverse=True))
 class DataSettings(Settings):
     """How bar files are read."""
 
-    date_order: Annotated[Literal["auto", "dmy", "mdy", "ymd"], _AnyCase] = "auto"
+    date_order: Annotated[Literal["auto", "dmy", "mdy", "ymd"], any_case] = "auto"
     """How to read a date such as 01/02/2024: dmy, mdy or ymd; auto stops if the file leaves it open."""
-    decimal: Annotated[Literal["auto", "point", "comma"], _AnyCase] = "auto"
+    decimal: Annotated[Literal["auto", "point", "comma"], any_case] = "auto"
     """The decimal mark, point or comma; auto stops if the file leaves it open."""
     zone: Zone | None = None
     """The time zone of the file's times, such as UTC; unset, they are the server's unless the file names a zone."""
-    duplicates: Annotated[Literal["refuse", "first", "last"], _AnyCase] = "refuse"
+    duplicates: Annotated[Literal["refuse", "first", "last"], any_case] = "refuse"
     """Which to keep of rows that give different bars for one time: first, last, or refuse the file."""
     timeframe: Timeframe | None = None
     """Join the file's bars into this timeframe, such as H1."""
