@@ -22,7 +22,7 @@ class Playback:
         finer_bars: Mapping[str, Bars] | None = None,
     ) -> None:
         """Stand at the first open from `start_time` on. `finer_bars` settle the order of events within a bar."""
-        self._broker = broker
+        self.broker = broker
         self._tracks = {
             symbol: _Track(symbol, symbol_bars, (finer_bars or {}).get(symbol), start_time)
             for symbol, symbol_bars in bars.items()
@@ -47,7 +47,7 @@ class Playback:
         self._step += 1
         self._now = self._end_time if self.finished else self._opens.item(self._step)
         for track in self._tracks.values():
-            track.play_until(self._broker, self._now + self.finished)
+            track.play_until(self.broker, self._now + self.finished)
         return not self.finished
 
     def now(self) -> int:
@@ -55,7 +55,7 @@ class Playback:
 
     def closed_bars(self, symbol: str, timeframe: Timeframe, after_time: int, limit: int) -> Bars:
         track = self._tracks[symbol]
-        closed = max(track.forming, 0)
+        closed = max(track.forming + self.finished, 0)
         return track.bars[max(track.bars.count_before(after_time + 1), closed - limit) : closed]
 
     def forming_since(self, symbol: str) -> int:
@@ -100,6 +100,4 @@ class _Track:
         if not broker.positions():
             first = last - 1
         for row in range(first, last):
-            end_time = min(bars.time.item(row) + bars.timeframe.seconds, next_time) - 1
-            prices = bars.open.item(row), bars.high.item(row), bars.low.item(row), bars.close.item(row)
-            broker.on_bar(self.symbol, end_time, *prices, bars.spread_points.item(row))
+            broker.play(self.symbol, bars, row, next_time)

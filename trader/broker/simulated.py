@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from trader.broker.protocol import Account, Cause, Deal, DealKind, Order, Position, Quote, Reply, Status
-from trader.market.bars import DAY_SECONDS
+from trader.market.bars import DAY_SECONDS, Bars
 from trader.rules.exits import TOUCH, closing_price, exit_fill, levels_touched, opening_price
 from trader.rules.sizing import levels_allowed, tradable_lots
 from trader.rules.terms import AccountSettings, Terms
@@ -113,6 +113,12 @@ class SimulatedBroker:
                 self._exit_at_level(position, stopped, closing_price(position.side, bid, spread), time)
         self._mark(symbol, bid, spread)
         self._stop_out(time)
+
+    def play(self, symbol: str, bars: Bars, row: int, next_time: int) -> None:
+        """`on_bar` for one of `bars`, which ended by `next_time` at the latest."""
+        end_time = min(bars.time.item(row) + bars.timeframe.seconds, next_time) - 1
+        prices = bars.open.item(row), bars.high.item(row), bars.low.item(row), bars.close.item(row)
+        self.on_bar(symbol, end_time, *prices, bars.spread_points.item(row))
 
     def on_bar(
         self, symbol: str, end_time: int, open_: float, high: float, low: float, close: float, spread_points: float

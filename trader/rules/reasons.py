@@ -18,6 +18,7 @@ class Reason(StrEnum):
     WARMING_UP = "warming_up", "The indicators need more history."
     INVALID_ACTION = "invalid_action", "The model's output was not a usable order."
     STALE_BAR = "stale_bar", "The bar was seen too late to act on."
+    END_OF_DATA = "end_of_data", "The file ended, so there was no next quote."
     STALE_QUOTE = "stale_quote", "There was no fresh quote."
     PAUSED = "paused", "Trading is paused until `trader resume`."
     DAILY_LOSS = "daily_loss", "The daily loss limit was reached. Trading resumes on the next day."

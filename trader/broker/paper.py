@@ -1,0 +1,32 @@
+"""Paper trading: a real feed's bars and quotes, played through the simulated broker."""
+
+from trader.broker.client import TerminalClient
+from trader.broker.simulated import SimulatedBroker
+from trader.market.bars import Bars, Timeframe
+
+
+class PaperFeed:
+    """Implements `Feed`. The engine asks for bars at every poll, and each time the broker is brought up to date."""
+
+    def __init__(self, terminal: TerminalClient, broker: SimulatedBroker) -> None:
+        self._terminal, self._broker = terminal, broker
+        self._played_until: dict[str, int] = {}
+
+    def now(self) -> int:
+        return self._terminal.now()
+
+    def forming_since(self, symbol: str) -> int:
+        return self._terminal.forming_since(symbol)
+
+    def closed_bars(self, symbol: str, timeframe: Timeframe, after_time: int, limit: int) -> Bars:
+        bars = self._terminal.closed_bars(symbol, timeframe, after_time, limit)
+        if last_quote := self._broker.quote(symbol):
+            # Polls miss prices in between, and downtime misses whole bars; a closed bar's range holds them all.
+            unplayed = bars.between(self._played_until.get(symbol, last_quote.time - timeframe.seconds + 1), None)
+            for row in range(len(unplayed)):
+                self._broker.play(symbol, unplayed, row, self._terminal.forming_since(symbol))
+                self._played_until[symbol] = unplayed.time.item(row) + 1
+        if quote := self._terminal.quote(symbol):
+            spread_points = round(quote.spread / self._broker.terms(symbol).point)
+            self._broker.on_quote(symbol, quote.time, quote.bid, spread_points)
+        return bars

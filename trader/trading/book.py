@@ -1,0 +1,217 @@
+"""Our orders, and which of the account's positions and deals came of them."""
+
+from collections import deque
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from trader.broker.protocol import Account, Broker, Cause, Deal, DealKind, Order, Position, Reply, Status
+from trader.market.bars import DAY_SECONDS
+from trader.rules.exits import closing_price
+from trader.rules.values import Side
+from trader.trading.events import Announce
+from trader.trading.journal import Journal
+
+GRACE_SECONDS = 120
+"""How long an order that shows up nowhere still counts as open risk."""
+RECENT_SECONDS = 2 * DAY_SECONDS
+"""How far back deals are asked for and kept, and lost orders may still turn up."""
+
+
+class State(StrEnum):
+    SENT = "sent"
+    OPEN = "open"
+    CLOSED = "closed"
+    REJECTED = "rejected"
+    LOST = "lost"
+    """Sent with no clear answer, and never seen at the broker."""
+    MERGED = "merged"
+    """Someone else traded into our netting position, which makes it theirs."""
+
+
+@dataclass(slots=True, eq=False)
+class Plan:
+    """An order, and what has become of it. The fields up to `close_reason` are its journal row."""
+
+    order: Order
+    bar_time: int
+    time: int
+    spread_cost: float
+    hold_bars: int
+    due_bar_count: int
+    """Close once this many of the symbol's bars have been seen; 0 for never."""
+    state: State = State.SENT
+    position_id: int = 0
+    open_lots: float = 0.0
+    close_reason: str = ""
+    position: Position | None = None
+    risk: float = 0.0
+    """What is lost from the current price to the stop. Floating profit counts, as the limits are on equity."""
+    retry_time: int = 0
+    failures: int = 0
+
+
+class Book:
+    """The engine's view of the account, as of the last `sync`."""
+
+    account: Account
+
+    def __init__(self, broker: Broker, journal: Journal, magic: int, synced_time: int, announce: Announce) -> None:
+        self._broker, self._journal, self._announce = broker, journal, announce
+        self.magic, self.synced_time = magic, synced_time
+        self.foreign_positions: list[Position] = []
+        self.lowest_equity = float("inf")
+        """Since the engine last took it."""
+        self.transfers = 0.0
+        """Deposits less withdrawals, since the engine last took them."""
+        query = journal.connection.execute
+        rows = query("SELECT * FROM deals WHERE time >= ? ORDER BY time", (synced_time - RECENT_SECONDS,))
+        self.recent_deals = deque(Deal(*row) for row in rows)
+        self._journalled_tickets = {deal.ticket for deal in self.recent_deals}
+        rows = query(
+            "SELECT * FROM orders WHERE state IN ('sent', 'open') OR state IN ('lost', 'rejected') AND time >= ? "
+            "ORDER BY time, symbol",
+            (synced_time - RECENT_SECONDS,),
+        )
+        plans = [_plan_from(row) for row in rows]
+        self.plans = [plan for plan in plans if plan.state in (State.SENT, State.OPEN)]
+        """Open, or sent and not yet accounted for; oldest first."""
+        self._given_up = deque((plan for plan in plans if plan not in self.plans), maxlen=200)
+
+    def sync(self, now: int) -> None:
+        """Read the broker, and settle what has happened since."""
+        for deal in self._broker.new_deals(self.synced_time - RECENT_SECONDS):
+            if deal.ticket not in self._journalled_tickets:
+                self._take_deal(deal)
+        while self.recent_deals and self.recent_deals[0].time < now - RECENT_SECONDS:
+            self.recent_deals.popleft()
+        positions, self.account = self._broker.positions(), self._broker.account()
+        self.lowest_equity = min(self.lowest_equity, self.account.lowest_equity)
+        self.synced_time = now
+
+        by_position = {}
+        for plan in self.plans:
+            plan.position, by_position[plan.position_id] = None, plan
+        self.foreign_positions = []
+        for position in positions:
+            owner = by_position.get(position.id) or self._owner_of_untracked(position)
+            # A manual partial close takes our magic off a position; a netting position that grew is no longer ours.
+            if owner and (position.magic == self.magic or _is_within(position, owner.order)):
+                owner.position = position
+            else:
+                self.foreign_positions.append(position)
+        for plan in tuple(self.plans):
+            plan.risk = self._risk_of(plan)
+            if not plan.position_id and now - plan.time > GRACE_SECONDS:
+                self._give_up(plan, State.LOST)
+                message = f"Order {plan.order.id} never showed up at the broker. It will not be sent again."
+                self._announce("warning", "order_lost", message, plan.order.symbol)
+
+    def add(self, plan: Plan) -> None:
+        self.plans.append(plan)
+        self.record(plan)
+
+    def answered(self, plan: Plan, reply: Reply) -> None:
+        plan.position_id = reply.position_id
+        if reply.status is Status.REJECTED:
+            self._give_up(plan, State.REJECTED)
+        else:
+            self.record(plan)
+
+    def record(self, plan: Plan) -> None:
+        intent = plan.bar_time, plan.time, plan.spread_cost, plan.hold_bars, plan.due_bar_count
+        outcome = plan.state, plan.position_id, plan.open_lots, plan.close_reason
+        self._journal.put("orders", plan.order.id, (*plan.order, *intent, *outcome))
+
+    def _risk_of(self, plan: Plan) -> float:
+        order, position = plan.order, plan.position
+        lots, price, stop_loss = order.lots, order.price, order.stop_loss
+        if position and (quote := self._broker.quote(order.symbol)):
+            price = closing_price(order.side, quote.bid, quote.spread)
+            lots, stop_loss = position.lots, position.stop_loss or stop_loss
+        loss: float = lots * self._broker.terms(order.symbol).loss_at_stop(order.side, price, stop_loss or price)
+        return max(loss, 0.0)
+
+    def _take_deal(self, deal: Deal) -> None:
+        self._journal.put("deals", deal.ticket, deal)
+        self.recent_deals.append(deal)
+        if deal.kind == DealKind.TRANSFER:
+            self.transfers += deal.net
+            self._announce("info", "transfer", f"A transfer of {deal.net:+,.2f} is not counted as profit or loss.", "")
+        if deal.kind in (DealKind.TRANSFER, DealKind.CHARGE):
+            return
+        plan = next((plan for plan in self.plans if plan.position_id == deal.position_id), None)
+        is_our_entry = deal.kind == DealKind.ENTRY and deal.magic == self.magic
+        if plan is None and is_our_entry:
+            plan = self._claim(deal.position_id, deal.symbol, Side(deal.side), deal.lots, deal.price, deal.comment)
+        if plan is None:
+            return
+        if is_our_entry:
+            plan.state, plan.open_lots = State.OPEN, round(plan.open_lots + deal.lots, 8)
+            self._announce("trade", "opened", _describe(plan.order, deal), deal.symbol)
+        elif deal.kind == DealKind.EXIT:
+            self._take_exit(plan, deal)
+        else:
+            plan.state = State.MERGED
+            self.plans.remove(plan)
+            message = "Someone else traded into our position. It is now theirs to manage, and blocks our entries."
+            self._announce("warning", "position_merged", message, deal.symbol)
+        self.record(plan)
+
+    def _take_exit(self, plan: Plan, deal: Deal) -> None:
+        plan.open_lots = round(plan.open_lots - deal.lots, 8)
+        if plan.open_lots <= 0:
+            plan.state = State.CLOSED
+            plan.close_reason = (deal.cause == Cause.PROGRAM and plan.close_reason) or deal.cause
+            self.plans.remove(plan)
+        reason = plan.close_reason or deal.cause
+        self._announce("trade", "closed", f"Closed {deal.lots:g} lots ({reason}): {deal.net:+,.2f}", deal.symbol)
+
+    def _owner_of_untracked(self, position: Position) -> Plan | None:
+        """A position can show before its entry deal, and linger after its exit deal."""
+        if position.magic != self.magic or any(deal.position_id == position.id for deal in self.recent_deals):
+            return None
+        return self._claim(
+            position.id, position.symbol, position.side, position.lots, position.open_price, position.comment
+        )
+
+    def _claim(self, position_id: int, symbol: str, side: Side, lots: float, price: float, comment: str) -> Plan:
+        """Find the order behind a position that carries our magic. Brokers may cut or replace comments."""
+        unseen = [plan for plan in (*self.plans, *reversed(self._given_up)) if not plan.open_lots and not plan.position]
+        alike = [plan for plan in unseen if plan.order[1:3] == (symbol, side) and plan.position_id in (0, position_id)]
+        named = [plan for plan in alike if plan.position_id == position_id or plan.order.id == comment]
+        if named or alike:
+            plan = (named or alike)[0]
+        else:
+            order = Order(f"unplanned-{position_id}", symbol, side, lots, price, 0.0, 0.0, self.magic)
+            plan = Plan(order, 0, self.synced_time, 0.0, 0, 0, close_reason="unplanned")
+            self._announce("warning", "unplanned_position", "Closing a position of ours that has no order.", symbol)
+        if plan in self._given_up:
+            self._given_up.remove(plan)
+        if plan not in self.plans:
+            self.plans.append(plan)
+        plan.state, plan.position_id = State.SENT, position_id
+        self.record(plan)
+        return plan
+
+    def _give_up(self, plan: Plan, state: State) -> None:
+        plan.state = state
+        self.plans.remove(plan)
+        self._given_up.append(plan)
+        self.record(plan)
+
+
+def _plan_from(row: tuple[Any, ...]) -> Plan:
+    order, rest = Order(*row[:8])._replace(side=Side(row[2])), row[8:]
+    plan = Plan(order, *rest)
+    plan.state = State(plan.state)
+    return plan
+
+
+def _is_within(position: Position, order: Order) -> bool:
+    return position.side == order.side and position.lots <= order.lots
+
+
+def _describe(order: Order, deal: Deal) -> str:
+    verb = "Bought" if order.side > 0 else "Sold"
+    return f"{verb} {deal.lots:g} lots at {deal.price}, stop {order.stop_loss}, target {order.take_profit}"

@@ -1,0 +1,145 @@
+"""The risk guard: loss limits on the whole account, and the size of every order."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from trader.agents.protocol import Proposal
+from trader.broker.protocol import Account, Quote
+from trader.rules.exits import opening_price
+from trader.rules.limits import RiskSettings
+from trader.rules.reasons import Reason
+from trader.rules.sizing import bracket_levels, levels_allowed, tradable_lots
+from trader.rules.terms import Terms
+from trader.trading.events import Announce
+
+
+@dataclass
+class GuardState:
+    """What must survive a restart. Money is in the account's currency."""
+
+    initial_balance: float
+    peak_equity: float
+    day_start_equity: float
+    day_end_time: int = 0
+    transfers: float = 0.0
+    daily_halt: bool = False
+    halt: str = ""
+    """`drawdown` or `total_loss`, until `resume`."""
+    paused: bool = False
+    flattening: bool = False
+
+
+class Exposure(NamedTuple):
+    """What is already at stake when an order is sized."""
+
+    open_risk: float
+    """Of all our positions and unanswered orders, from here to their stops."""
+    unseen_margin: float
+    """For orders that the account's margin does not show yet."""
+    lots_on_side: float
+    """In the order's symbol and direction, other people's included."""
+
+
+class Approval(NamedTuple):
+    lots: float
+    price: float
+    stop_loss: float
+    take_profit: float
+
+
+class Guard:
+    def __init__(self, risk: RiskSettings, state: GuardState, announce: Announce) -> None:
+        self.risk, self.state, self._announce = risk, state, announce
+
+    def halt_reason(self) -> Reason | None:
+        """The loss limit that is in force, if any. While one is, our positions are closed."""
+        if self.state.halt:
+            return Reason(self.state.halt)
+        return Reason.DAILY_LOSS if self.state.daily_halt else None
+
+    def allowances(self, equity: float) -> dict[Reason, float]:
+        """How much more may be lost before each limit."""
+        risk, state = self.risk, self.state
+        left = {
+            Reason.DAILY_LOSS: equity - state.day_start_equity * (1 - risk.daily_loss),
+            Reason.DRAWDOWN: equity - state.peak_equity * (1 - risk.drawdown),
+        }
+        if risk.total_loss:
+            initial = risk.initial_balance or state.initial_balance
+            left[Reason.TOTAL_LOSS] = equity - state.transfers - initial * (1 - risk.total_loss)
+        return left
+
+    def judge(self, equity: float, lowest_equity: float, lowest_was_today: bool) -> None:
+        """Trip the limits that the account has reached since it was last judged."""
+        for limit, left in self.allowances(lowest_equity).items():
+            if limit is Reason.DAILY_LOSS and not lowest_was_today:
+                left += equity - lowest_equity
+            if left <= 0:
+                self._trip(limit)
+        self.state.peak_equity = max(self.state.peak_equity, equity)
+
+    def start_day(self, equity: float, end_time: int) -> None:
+        if self.state.daily_halt:
+            self._announce("info", "resumed", "A new day has begun, so the daily loss limit is cleared.", "")
+        self.state.day_start_equity, self.state.day_end_time, self.state.daily_halt = equity, end_time, False
+
+    def transfer(self, amount: float) -> None:
+        """Move every mark with a deposit or withdrawal, which is neither profit nor loss."""
+        self.state.transfers += amount
+        self.state.peak_equity += amount
+        self.state.day_start_equity += amount
+
+    def resume(self, equity: float) -> None:
+        """End a pause or a halt. Drawdown is then measured afresh; only a new day clears the daily limit."""
+        if self.state.halt == Reason.DRAWDOWN:
+            self.state.peak_equity = equity
+        self.state.halt, self.state.paused, self.state.flattening = "", False, False
+
+    def approve(
+        self, proposal: Proposal, terms: Terms, quote: Quote, account: Account, exposure: Exposure
+    ) -> Approval | Reason:
+        """The largest order within every limit and no larger than proposed, or the reason for none."""
+        side, lots, stop_distance, target_distance, hold_bars = proposal
+        spec = terms.spec
+        # Written so that NaN fails each comparison.
+        if not (0 < lots < inf and 0 < stop_distance < quote.bid and 0 < target_distance < quote.bid):
+            return Reason.INVALID_ACTION
+        levels = bracket_levels(spec, side, quote.bid, quote.spread, float(stop_distance), float(target_distance))
+        stop_loss, take_profit = round(levels[0], spec.digits), round(levels[1], spec.digits)
+        if not (0 <= hold_bars < 2**31 and min(stop_loss, take_profit) > 0):
+            return Reason.INVALID_ACTION
+        if not levels_allowed(spec, side, quote.bid, quote.spread, stop_loss, take_profit):
+            return Reason.INVALID_ACTION
+
+        price = round(opening_price(side, quote.bid, quote.spread), 8)
+        loss_per_lot = terms.loss_at_stop(side, price + side * terms.slippage, stop_loss)
+        allowances = self.allowances(account.equity)
+        risk_left = min(self.risk.open_total * account.equity, *allowances.values()) - exposure.open_risk
+        margin_left = self.risk.margin * account.equity - account.margin - exposure.unseen_margin
+        most_lots = {
+            Reason.BELOW_MIN_LOT: float(lots),
+            Reason.TRADE_RISK: self.risk.per_trade * account.equity / loss_per_lot,
+            Reason.OPEN_RISK: risk_left / loss_per_lot,
+            Reason.MARGIN: margin_left / terms.margin(price),
+            Reason.VOLUME_LIMIT: (spec.direction_limit_lots or inf) - exposure.lots_on_side,
+        }
+        lots = round(tradable_lots(spec, min(most_lots.values())), 8)
+        if lots > 0:
+            return Approval(lots, price, stop_loss, take_profit)
+        reason = next(reason for reason, most in most_lots.items() if not tradable_lots(spec, most) > 0)
+        if reason is Reason.OPEN_RISK and not exposure.open_risk:
+            # Nothing is open, so an allowance is spent. Halting says so; otherwise we would idle just short of it.
+            for limit, left in allowances.items():
+                if left < spec.min_lots * loss_per_lot:
+                    self._trip(limit)
+        return self.halt_reason() or reason
+
+    def _trip(self, limit: Reason) -> None:
+        if limit is Reason.DAILY_LOSS and not self.state.daily_halt:
+            self.state.daily_halt = True
+        elif limit is not Reason.DAILY_LOSS and not self.state.halt:
+            self.state.halt = limit
+        else:
+            return
+        self._announce("error", "halted", limit.meaning, "")

@@ -1,0 +1,79 @@
+"""One symbol's passage through the engine: its agent, the bars seen, and those still to be learned from."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from trader.agents.protocol import Agent, Situation
+from trader.broker.protocol import Feed
+from trader.market.bars import DAY_SECONDS, Bars, Timeframe
+from trader.rules.reasons import Reason
+from trader.rules.terms import Terms
+from trader.trading.journal import Journal
+
+MOST_MISSED_BARS = 2000
+"""After a longer gap, the agent reviews only this many of the latest bars."""
+USUAL_SPREAD_BARS = 101
+
+BarRow = tuple[int, float, float, float, float, float, float]
+
+
+@dataclass
+class Lane:
+    symbol: str
+    timeframe: Timeframe
+    agent: Agent
+    last_bar_time: int | None = None
+    """Of the newest closed bar that the journal has."""
+    bar_count: int = 0
+    """Holding times are counted in bars, so that weekends do not use them up."""
+    undecided: BarRow | None = None
+    last_reason: Reason | None = None
+    last_detail: str = ""
+    unreviewed: deque[tuple[int, Situation | None]] = field(default_factory=lambda: deque(maxlen=MOST_MISSED_BARS))
+    _spreads_points: deque[float] = field(default_factory=lambda: deque(maxlen=USUAL_SPREAD_BARS))
+
+    def load_history(self, feed: Feed) -> None:
+        """Show the agent the past, and queue what it has not reviewed."""
+        history = feed.closed_bars(self.symbol, self.timeframe, 0, self.agent.history_bars + MOST_MISSED_BARS)
+        if self.last_bar_time is None:  # A bar that closed before the first start is history, not a signal.
+            self.last_bar_time = history.time.item(-1) if len(history) else 0
+        known = history.between(None, self.last_bar_time + 1)
+        if len(known):
+            self.agent.observe(known)
+        self._spreads_points.extend(known.spread_points[-USUAL_SPREAD_BARS:].tolist())
+        self.unreviewed.clear()
+        missed = known.between(self.agent.reviewed_time + 1, None).time[-MOST_MISSED_BARS:]
+        self.unreviewed.extend((time, None) for time in missed.tolist())
+
+    def poll(self, feed: Feed, journal: Journal) -> bool:
+        """Take in newly closed bars, each journalled as stale until it is decided. Returns whether any came."""
+        limit = self.agent.history_bars + MOST_MISSED_BARS
+        bars = feed.closed_bars(self.symbol, self.timeframe, self.last_bar_time or 0, limit)
+        if not len(bars):
+            return False
+        self.agent.observe(bars)
+        for row in _rows(bars):
+            self.undecided, self.last_bar_time = row, row[0]
+            self.bar_count += 1
+            self._spreads_points.append(row[-1])
+            self.unreviewed.append((row[0], None))
+            self.note(journal, row, Reason.STALE_BAR)
+        return True
+
+    def note(self, journal: Journal, bar: BarRow, reason: Reason, signal: float = 0.0, detail: str = "") -> None:
+        self.last_reason, self.last_detail = reason, detail
+        journal.put("decisions", (self.symbol, bar[0]), (self.symbol, *bar, reason, signal, detail))
+
+    def is_fresh(self, feed: Feed, now: int) -> bool:
+        """A bar is known to have closed at the next one's first tick, which on daily bars can be hours in."""
+        seconds = self.timeframe.seconds
+        return now - feed.forming_since(self.symbol) <= max(30, seconds // (10 if seconds < DAY_SECONDS else 4))
+
+    def usual_spread(self, terms: Terms, bid: float) -> float:
+        median_points = sorted(self._spreads_points)[len(self._spreads_points) // 2]
+        return float(terms.spread(median_points, bid))
+
+
+def _rows(bars: Bars) -> "zip[BarRow]":
+    prices = bars.open.tolist(), bars.high.tolist(), bars.low.tolist(), bars.close.tolist()
+    return zip(bars.time.tolist(), *prices, bars.tick_volume.tolist(), bars.spread_points.tolist(), strict=True)

@@ -1,0 +1,91 @@
+"""What is enforced between bars as well as on them: loss limits, holding times, the weekend and stops."""
+
+from collections.abc import Mapping
+
+from trader.broker.protocol import Broker, Feed, Position, Reply, Status
+from trader.rules.reasons import Reason
+from trader.trading.book import Book, Plan
+from trader.trading.calendar import Calendar
+from trader.trading.day_start import rebuild_day_start
+from trader.trading.events import Announce
+from trader.trading.guard import Guard
+from trader.trading.lane import Lane
+
+WATCHING_SECONDS = 30
+"""Equity read this recently stands for the day's start; otherwise that is rebuilt."""
+LONGEST_RETRY_SECONDS = 60
+
+
+class Supervisor:
+    def __init__(
+        self,
+        broker: Broker,
+        feed: Feed,
+        book: Book,
+        guard: Guard,
+        calendar: Calendar,
+        lanes: Mapping[str, Lane],
+        announce: Announce,
+    ) -> None:
+        self._broker, self._feed, self._book, self._guard = broker, feed, book, guard
+        self._calendar, self._lanes, self._announce = calendar, lanes, announce
+        self._last_seen = (0, 0.0)
+        self.lowest_equity = float("inf")
+        """Since the engine last journalled it."""
+
+    def tick(self, now: int, close_all_for: Reason | None = None) -> None:
+        book, state = self._book, self._guard.state
+        book.sync(now)
+        self._judge(now)
+        state.flattening = state.flattening and bool(book.plans)
+        reason = close_all_for or self._guard.halt_reason() or (state.flattening and "flatten")
+        reason = reason or (self._calendar.is_weekend(now) and Reason.WEEKEND)
+        acted = False
+        for plan in book.plans:
+            if not plan.close_reason:
+                is_due = 0 < plan.due_bar_count <= self._lanes[plan.order.symbol].bar_count
+                if reason or is_due:
+                    plan.close_reason = reason or "holding_time"
+                    book.record(plan)
+            position = plan.position
+            if position and (plan.close_reason or not position.stop_loss) and now >= plan.retry_time:
+                self._mend(plan, position, now)
+                acted = True
+        if acted:
+            book.sync(now)
+
+    def _judge(self, now: int) -> None:
+        book, guard = self._book, self._guard
+        (seen_time, seen_equity), equity = self._last_seen, book.account.equity
+        if book.transfers:
+            guard.transfer(book.transfers)
+            seen_equity, book.lowest_equity, book.transfers = seen_equity + book.transfers, equity, 0.0
+        is_same_day = now < guard.state.day_end_time
+        if not is_same_day:
+            start, end = self._calendar.day_around(now)
+            if now - seen_time > WATCHING_SECONDS:
+                timeframes = {symbol: lane.timeframe for symbol, lane in self._lanes.items()}
+                seen_equity = rebuild_day_start(book, self._broker, self._feed, timeframes, start)
+            guard.start_day(seen_equity, end)
+        guard.judge(equity, book.lowest_equity, lowest_was_today=is_same_day)
+        self.lowest_equity, book.lowest_equity = min(self.lowest_equity, book.lowest_equity), float("inf")
+        self._last_seen = now, equity
+
+    def _mend(self, plan: Plan, position: Position, now: int) -> None:
+        """Give a position back its stop, or close it."""
+        reply = Reply(Status.DONE)
+        if not position.stop_loss and plan.order.stop_loss:
+            reply = self._broker.set_stops(position, plan.order.stop_loss, position.take_profit)
+            if reply.status is Status.DONE:
+                self._announce("warning", "stop_restored", "A position had no stop; it is back.", position.symbol)
+            elif reply.status is Status.REJECTED:
+                plan.close_reason = plan.close_reason or "no_stop"
+                self._book.record(plan)
+        if plan.close_reason:
+            reply = self._broker.close(position)
+        if reply.status is not Status.DONE:
+            if not plan.failures:
+                message = f"Position {position.id} could not be closed or protected ({reply.detail}). Trying on."
+                self._announce("error", "exit_failed", message, position.symbol)
+            plan.retry_time = now + min(2**plan.failures - 1, LONGEST_RETRY_SECONDS)
+            plan.failures = min(plan.failures + 1, 10)
