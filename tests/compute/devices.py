@@ -1,0 +1,37 @@
+"""The runtimes and tilings that the kernels are tested on."""
+
+import functools
+import os
+
+import pytest
+
+from trader.compute.device import Device, matching_devices
+from trader.compute.device_settings import DeviceSettings
+
+VARIANTS = {
+    "intel": ("Intel(R) OpenCL", {}),
+    "pocl": ("PoCL", {}),
+    "intel-gpu-tiling": ("Intel(R) OpenCL", {"gpu_tiling": True}),
+    "intel-wide-tile": ("Intel(R) OpenCL", {"tile": 12}),
+    "pocl-gpu-tiling": ("PoCL", {"gpu_tiling": True}),
+    "gpu": ("gpu", {}),
+    "oclgrind-gpu-tiling": ("Oclgrind", {"gpu_tiling": True}),
+    "oclgrind-cpu-tiling": ("Oclgrind", {"gpu_tiling": False}),
+}
+SLOW = ["intel-wide-tile", "pocl-gpu-tiling"]
+
+# The Oclgrind test runs the same tests again, in a process that it instruments.
+if chosen := os.environ.get("TEST_VARIANT"):
+    _names = [chosen]
+else:
+    _names = ["intel", "pocl", "intel-gpu-tiling", "gpu", *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)]
+on_each_device = pytest.mark.parametrize("variant", _names)
+
+
+@functools.cache
+def open_variant(variant):
+    name, options = VARIANTS[variant]
+    found = matching_devices(DeviceSettings(name=name))
+    if not found:
+        pytest.skip(f"no OpenCL device matching {name!r} is installed")
+    return Device(found[0], **options)
