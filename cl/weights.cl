@@ -100,7 +100,7 @@ INLINE panel batch_sums(global const float *features, int count, long rows, loca
 #endif
 
 // The proximal step of the group lasso, scaled as Adam scales that input's gradient; then the soft update.
-INLINE void shrink_inputs(const Job job, const Adam adam, float rate, float tau) {
+INLINE void shrink_inputs(const Job job, const Adam adam, float strength, float tau) {
     SYNC();
     panel norm = 0, scale = 0;
     for (int o = 0; o < job.count; o++) {
@@ -108,7 +108,7 @@ INLINE void shrink_inputs(const Job job, const Adam adam, float rate, float tau)
         scale += sqrt(adam.square[o * SPAN]);
     }
     norm = sqrt(norm);
-    const panel threshold = rate * job.lasso / (scale * (adam.unbias / job.count) + EPSILON);
+    const panel threshold = strength / (scale * (adam.unbias / job.count) + EPSILON);
     const panel left = norm > threshold ? 1 - threshold / norm : (panel)0;
     SYNC();
     FOR_SHARE(o, job.count) {
@@ -118,7 +118,8 @@ INLINE void shrink_inputs(const Job job, const Adam adam, float rate, float tau)
 }
 
 // `sizes`: panels in a section, and blocks in the batch.
-// `schedule`: for each of four groups of weights, its rate, step and unbias; then tau and the normaliser's rate.
+// `schedule`: for each of four groups of weights, its rate, step and unbias; then tau, the normaliser's rate
+// and the lasso's scale.
 KERNEL void step_weights(global const Job *jobs, global panel *parameters, global const float *kept, int2 sizes,
                          float16 schedule) {
     DECLARE_STAGE;
@@ -135,7 +136,7 @@ KERNEL void step_weights(global const Job *jobs, global panel *parameters, globa
 
     if (job.code == JOB_PANEL) {
         step_panel(job, adam, kept, rows, stage);
-        if (job.lasso != 0) shrink_inputs(job, adam, rate, tau);
+        if (job.lasso != 0) shrink_inputs(job, adam, rate * job.lasso * schedule.se, tau);
         return;
     }
     const panel sums = batch_sums(kept + job.error * rows, job.count, rows, stage);

@@ -4,7 +4,6 @@ import autograd.numpy as anp
 import numpy as np
 from autograd import value_and_grad
 
-from trader.agents.learner import Transitions
 from trader.compute.layers import Dense
 
 ACTIVATIONS = {
@@ -134,7 +133,9 @@ class Reference:
             weights -= rate * mean / (1 - 0.9**step) / scale
             if kind == "weights" and getattr(layer, "lasso", 0):
                 norms = np.maximum(np.linalg.norm(weights, axis=1), 1e-300)
-                weights *= np.maximum(0, 1 - rate * layer.lasso / scale.mean(1) / norms)[:, None]
+                weights *= np.maximum(0, 1 - rate * layer.lasso * self.settings.lasso_scale / scale.mean(1) / norms)[
+                    :, None
+                ]
 
     def track(self, states):
         self.rows_seen += len(states)
@@ -144,12 +145,3 @@ class Reference:
             second_moment = (1 - share) * (variance + mean**2) + share * np.mean(np.float64(states) ** 2, 0)
             mean += share * (np.mean(states, 0, np.float64) - mean)
             variance[:] = np.maximum(0, second_moment - mean**2)
-
-
-def random_transitions(networks, count, rng):
-    def normal(width):
-        return rng.normal(size=(count, width)).astype(np.float32)
-
-    state, side = networks.state_size, networks.side_size
-    action, reward = normal(networks.action_size), normal(1 + len(networks.payoffs))
-    return Transitions(normal(state), action, reward, normal(state), normal(side), normal(side), rng.random(count))

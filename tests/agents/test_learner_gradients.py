@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from tests.agents.learner_reference import Reference, random_transitions
+from tests.agents.learner_reference import Reference
 from tests.compute.devices import on_each_device, open_variant
 from trader.agents.learner import Learner
 from trader.agents.learner_settings import LearnerSettings, Networks, Payoff, article_networks
+from trader.agents.learner_speed import random_transitions
 from trader.compute.layers import Convolution, Dense, Normalise
 
 pytestmark = on_each_device
@@ -31,7 +32,7 @@ NO_ENCODER = Networks(state_size=3, actor=(Dense(size=1, activation="sigmoid"),)
 TD3 = LearnerSettings(twin_critics=True, actor_delay=2, tau=0.3, discount=0.9, actor_rate=3e-3, saturation_penalty=0.1)
 CASES = {
     "td3": (EVERY_LAYER, TD3),
-    "actor trains encoder": (EVERY_LAYER, LearnerSettings(actor_trains_encoder=True, tau=0.1)),
+    "actor trains encoder": (EVERY_LAYER, LearnerSettings(actor_trains_encoder=True, tau=0.1, lasso_scale=3)),
     "no encoder": (NO_ENCODER, LearnerSettings()),
 }
 

@@ -138,7 +138,7 @@ class Learner:
         self._step(routine, count, (ENCODER, ACTOR, CRITIC))
 
     def raise_value(self, states: Array, sides: Array | None, error_scale: float) -> None:
-        """Step actor and encoder up the value, feeding back `error_scale` × |value|. Critic and targets stay."""
+        """Step actor and encoder up the value, feeding back `error_scale` × |value|. The rest stays."""
         count = self._send(self._checked(states, sides))
         routine = self._routine(
             ("raise", error_scale), lambda: self._planner.raise_value(error_scale), self._inbox, count
@@ -151,10 +151,15 @@ class Learner:
         self._step(self._routine("imitate", self._planner.imitate, self._inbox, count), count, (ENCODER, ACTOR))
 
     def tune(
-        self, *, actor_rate: float | None = None, critic_rate: float | None = None, tau: float | None = None
+        self,
+        *,
+        actor_rate: float | None = None,
+        critic_rate: float | None = None,
+        tau: float | None = None,
+        lasso_scale: float | None = None,
     ) -> None:
         """Change these settings from the next update on."""
-        given = {"actor_rate": actor_rate, "critic_rate": critic_rate, "tau": tau}
+        given = {"actor_rate": actor_rate, "critic_rate": critic_rate, "tau": tau, "lasso_scale": lasso_scale}
         changes = {key: value for key, value in given.items() if value is not None}
         self.settings = LearnerSettings(**(dict(self.settings) | changes))
 
@@ -224,7 +229,7 @@ class Learner:
             self._metered_updates += 1
         drift = count / max(count, min(self._rows_seen, self._window))
         rates = (self.settings.critic_rate, self.settings.actor_rate, self.settings.critic_rate)
-        routine.step_weights(rates, self._steps, tau, drift)
+        routine.step_weights(rates, self._steps, tau, drift, self.settings.lasso_scale)
 
     def _routine(self, purpose: object, plan: Callable[[], Plan], table: Table | Mailbox, count: int) -> Routine:
         key = (purpose, table, count)
