@@ -1,0 +1,65 @@
+"""Recent bars with their state rows, in bounded memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trader.agents.ddpg.state import WINDOW_BARS, Rows, StateLayout, volatility
+from trader.market.bars import COLUMNS, Bars, Floats, Timeframe
+
+_SPARE_BARS = 2048
+_CHUNK_BARS = 8192
+
+
+class History:
+    """Indices hold until the next `extend`, which may forget bars more than `keep_bars` before the last one found."""
+
+    def __init__(self, layout: StateLayout, timeframe: Timeframe, keep_bars: int) -> None:
+        self._layout, self._keep_bars = layout, keep_bars
+        self._found = 0
+        self.bars = Bars.empty(timeframe)
+        self.deviation: Floats = np.empty(0)
+        self.rows: Rows = np.empty((0, len(layout.names)), np.float32)
+        self._stores: list[NDArray[Any]] = [*(getattr(self.bars, name) for name in COLUMNS), self.deviation, self.rows]
+
+    def find(self, bar_time: int) -> int:
+        """The index of the last bar that opens at or before `bar_time`; -1 if there is none."""
+        index = self.bars.count_before(bar_time + 1) - 1
+        self._found = max(self._found, index)
+        return index
+
+    def extend(self, bars: Bars) -> None:
+        if len(self.bars):
+            bars = bars.between(int(self.bars.time[-1]) + 1, None)
+        if not len(bars):
+            return
+        start = self._make_room(len(bars))
+        end = start + len(bars)
+        for store, name in zip(self._stores, COLUMNS, strict=False):
+            store[start:end] = getattr(bars, name)
+        *columns, self.deviation, self.rows = (store[:end] for store in self._stores)
+        self.bars = Bars(self.bars.timeframe, *columns)
+        for first in range(start, end, _CHUNK_BARS):
+            known, last = min(first, WINDOW_BARS), first + _CHUNK_BARS
+            window = self.bars[first - known : last]
+            deviation = volatility(window)
+            self.deviation[first:last] = deviation[known:]
+            self.rows[first:last] = self._layout.rows(window, deviation)[known:]
+
+    def _make_room(self, count: int) -> int:
+        """Returns where the next `count` bars go."""
+        size = len(self.bars)
+        if size + count <= len(self._stores[0]):
+            return size
+        dropped = max(0, self._found - self._keep_bars)
+        kept = size - dropped
+        capacity = max(kept + count, self._keep_bars) + _SPARE_BARS
+        for number, old in enumerate(self._stores):
+            fits = kept + count + _SPARE_BARS // 2 <= len(old)
+            self._stores[number] = old if fits else np.empty((capacity, *old.shape[1:]), old.dtype)
+            for first in range(0, kept, _SPARE_BARS):  # In pieces, as NumPy copies the whole of an overlapping source.
+                last = min(first + _SPARE_BARS, kept)
+                self._stores[number][first:last] = old[dropped + first : dropped + last]
+        self._found -= dropped
+        return kept

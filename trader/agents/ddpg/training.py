@@ -1,0 +1,189 @@
+"""Training on recorded bars: first on the earlier ones, judged on the rest, and at the end on all."""
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+
+from trader.agents.ddpg import actions as act
+from trader.agents.ddpg.evidence import Evidence
+from trader.agents.ddpg.history import History
+from trader.agents.ddpg.networks import K, new_learner, set_rate
+from trader.agents.ddpg.products import Pairs
+from trader.agents.ddpg.record import Record
+from trader.agents.ddpg.settings import DdpgSettings
+from trader.agents.ddpg.simulator import Simulator
+from trader.agents.ddpg.state import LAYOUTS, WARM_UP_BARS, WINDOW_BARS
+from trader.agents.model_file import Model, ModelInfo
+from trader.agents.protocol import TrainingJob
+from trader.errors import InputError
+from trader.market.bars import COLUMNS
+from trader.settings import Settings
+
+MIN_BARS = 300
+"""To learn from, beside those that the indicators and the longest trade need."""
+_STAGES = 20
+"""A checkpoint is judged, and the work saved, after each."""
+_FINISHING_STAGES = 5
+_FIRST_JUDGED_STAGE = 6
+_CHUNK_ROWS = 4096
+_BEST = "best."
+
+
+class _Milestone(Settings):
+    """Where unfinished training stands."""
+
+    job: str
+    stages_done: int = 0
+    pairs: Pairs = ()
+    best_stage: int = 0
+    best: Evidence = Evidence()
+
+
+def train(job: TrainingJob, settings: DdpgSettings) -> Model:
+    return _Training(job, settings).run()
+
+
+class _Training:
+    def __init__(self, job: TrainingJob, settings: DdpgSettings) -> None:
+        self._job, self._settings = job, settings
+        self._bars = bars = job.bars[max(0, job.bars.count_before(job.start_time) - WINDOW_BARS) :]
+        history = History(LAYOUTS[settings.network], bars.timeframe, 0)
+        self._simulator = simulator = Simulator(history, settings, job.terms, job.risk)
+        self._first = max(WARM_UP_BARS, bars.count_before(job.start_time))
+        self._end = len(bars) - simulator.outcome_bars
+        count, needed = self._end - self._first, MIN_BARS + 2 * simulator.outcome_bars
+        if count < needed:
+            raise InputError(
+                f"Training needs {needed - count:,} more bars than the {len(job.bars.between(job.start_time, None)):,} "
+                "that it was given, and some years of them to find an edge. Use a longer history, or widen --from "
+                "and --to."
+            )
+        history.extend(bars)
+        self._held_out = self._end - int(count * settings.held_out)
+        updates = min(settings.updates, settings.max_passes * count // settings.batch_size)
+        self._stage_updates = max(1, updates // _STAGES)
+        self._learner = new_learner(settings, count, job.seed)
+        self._milestone = _Milestone(job=self._fingerprint())
+        self._best_tensors: dict[str, Any] = {}
+
+    def run(self) -> Model:
+        self._resume()
+        for stage in range(self._milestone.stages_done, _STAGES):
+            self._run_stage(stage)
+            self._save(stages_done=stage + 1, pairs=self._simulator.pairs)
+        if self._job.resume_path:
+            self._job.resume_path.unlink(missing_ok=True)
+        return self._model()
+
+    def _run_stage(self, stage: int) -> None:
+        judged_stages, simulator, learner = _STAGES - _FINISHING_STAGES, self._simulator, self._learner
+        holds_out = self._held_out < self._end and stage < judged_stages
+        end = self._held_out - simulator.outcome_bars if holds_out else self._end
+        if stage == 0:
+            simulator.search_products(self._first, end)
+        if stage == judged_stages and self._best_tensors:
+            learner.import_state(self._best_tensors)
+
+        rng, batch_size = np.random.default_rng([self._job.seed, stage]), self._settings.batch_size
+        chunk, total = max(1, _CHUNK_ROWS // batch_size), _STAGES * self._stage_updates
+        for done in range(stage * self._stage_updates, (stage + 1) * self._stage_updates, chunk):
+            updates = min(chunk, (stage + 1) * self._stage_updates - done)
+            transitions = simulator.explore(rng.integers(self._first, end, updates * batch_size), rng)
+            set_rate(learner, self._settings.learning_rate * _rate_share(done / total))
+            learner.learn(transitions, batch_size, wait=False)
+            self._job.progress(done + updates, total, self._note())
+        if not learner.is_finite():
+            raise InputError("Training produced non-finite values. Lower `[ddpg] learning_rate`, and check the bars.")
+        if holds_out and stage + 1 >= (_FIRST_JUDGED_STAGE if self._job.keep == "best" else judged_stages):
+            self._judge(stage + 1)
+
+    def _judge(self, stage: int) -> None:
+        first, simulator = self._held_out, self._simulator
+        results = simulator.shadow_results(first, simulator.flat_actions(self._learner, first, self._end))
+        evidence = Evidence().with_results(results, self._bars.time[first : self._end])
+        if not self._best_tensors or evidence.t >= self._milestone.best.t:
+            self._milestone = self._milestone.model_copy(update={"best": evidence, "best_stage": stage})
+            self._best_tensors = self._learner.export_state()
+
+    def _note(self) -> str:
+        return f"held-out t = {self._milestone.best.t:.1f}" if self._best_tensors else "learning"
+
+    def _model(self) -> Model:
+        best, time = self._milestone.best, self._bars.time
+        record = Record(
+            trained_bars=self._end - self._first,
+            reviewed_time=time.item(-1),
+            weighed_time=time.item(-2),
+            evidence=best.less_selection() if self._job.keep == "best" else best,
+            pairs=self._simulator.pairs,
+        )
+        info = self._info(record.model_dump(mode="json"), self._summary(record))
+        return Model(info, self._learner.export_state())
+
+    def _summary(self, record: Record) -> str:
+        settings, stage = self._settings, self._milestone.best_stage
+        sentences = [f"Made {_STAGES * self._stage_updates:,} updates on {record.trained_bars:,} bars."]
+        if stage:
+            which = "did best" if self._job.keep == "best" else "was judged"
+            sentences.append(
+                f"The checkpoint after {stage * self._stage_updates:,} {which} on the last "
+                f"{self._end - self._held_out:,} bars, which were held out; it was then finished on all."
+            )
+        actions = self._simulator.flat_actions(
+            self._learner, max(self._first, self._end - 5000), self._end, masked=False
+        )
+        if not (np.abs(act.signals(actions)) >= settings.min_size).any():
+            outcome = "so only probation's trades are made" if settings.probation else "so it will not trade"
+            sentences.append(f"It finds no trade that is worth its costs, {outcome}.")
+        if fault := act.output_fault(actions):
+            sentences.append(f"On the latest bars {fault}.")
+        return " ".join([*sentences, record.standing(settings.probation)])
+
+    def _info(self, state: dict[str, Any], summary: str = "") -> ModelInfo:
+        job = self._job
+        return ModelInfo(
+            preset=job.preset,
+            symbol=job.terms.spec.name,
+            timeframe=job.bars.timeframe,
+            trained_from=job.bars.time.item(job.bars.count_before(job.start_time)),
+            trained_to=job.bars.time.item(-1),
+            seed=job.seed,
+            settings=self._settings.model_dump(mode="json"),
+            state=state,
+            summary=summary,
+        )
+
+    def _fingerprint(self) -> str:
+        job, terms = self._job, self._job.terms
+        parts = self._settings, terms.spec, terms.account, terms.costs, job.risk, job.seed, job.keep, self._first
+        digest = hashlib.sha256(repr(parts).encode())
+        for column in COLUMNS:
+            digest.update(getattr(self._bars, column).tobytes())
+        return digest.hexdigest()
+
+    def _save(self, **changes: Any) -> None:
+        self._milestone = self._milestone.model_copy(update=changes)
+        if self._job.resume_path:
+            tensors = self._learner.export_state() | {_BEST + name: best for name, best in self._best_tensors.items()}
+            Model(self._info(self._milestone.model_dump(mode="json")), tensors).save(self._job.resume_path)
+
+    def _resume(self) -> None:
+        if not (self._job.resume_path and self._job.resume_path.exists()):
+            return
+        try:
+            saved = Model.load(self._job.resume_path)
+        except InputError:  # Only unfinished work was in it, and that is done again.
+            return
+        if saved.info.state.get("job") == self._milestone.job:
+            self._milestone = _Milestone(**saved.info.state)
+            self._simulator.pairs = self._milestone.pairs
+            tensors = saved.tensors
+            self._learner.import_state({name: tensors[name] for name in tensors if not name.startswith(_BEST)})
+            self._best_tensors = {name.removeprefix(_BEST): tensors[name] for name in tensors if name.startswith(_BEST)}
+
+
+def _rate_share(done: float) -> float:
+    """Falls along a cosine. Late, small steps let the penalty on inputs settle those that matter from the rest."""
+    return K["floor"] + (1 - K["floor"]) * (1 + math.cos(math.pi * done)) / 2
