@@ -11,7 +11,7 @@ from trader.market.bars import Floats, Ints, iso_time
 from trader.market.columns import PRICES, role_of
 from trader.market.numbers import parse_numbers
 from trader.market.profile import price_digits
-from trader.market.table_file import Table
+from trader.market.table import Table
 from trader.market.timestamps import parse_times
 
 _MEND = "Mend or delete that row."
@@ -96,7 +96,7 @@ def _amounts(cells: pd.DataFrame, role: str, decimal_mark: str, notes: list[str]
         return np.zeros(len(cells))
     values = parse_numbers(cells[role], decimal_mark)
     if (wrong := (values < 0) | np.isinf(values)).any():
-        raise InputError(f"row {cells.index[wrong.argmax()]}: the {role} is {values[wrong.argmax()]:g}. {_MEND}")
+        raise InputError(f"row {cells.index[int(wrong.argmax())]}: the {role} is {values[wrong.argmax()]:g}. {_MEND}")
     if len(empty := cells.index[np.isnan(values) & cells["close"].notna().to_numpy()]):
         notes.append(f"The {role} is empty, and is taken as 0: {count_rows(empty)}.")
     return np.nan_to_num(values, copy=False)

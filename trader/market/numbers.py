@@ -17,7 +17,7 @@ def find_decimal_mark(prices: Iterable[str], separator: str) -> str:
     """A point or a comma. `151,064` could be either, except where semicolons were chosen to make room for commas."""
     unsure, any_point = None, False
     for price in prices:
-        if not (number := re.fullmatch(r"\D?([\d.,'’\s]*)([.,])(\d+)([eE][+-]?\d+)?", price)):
+        if not (number := re.fullmatch(r"\D?([\d.,'\u2019\s]*)([.,])(\d+)([eE][+-]?\d+)?", price)):
             continue
         whole, mark, fraction, _ = number.groups()
         if mark not in whole and (len(fraction) != 3 or not re.fullmatch(r"[1-9]\d{0,2}", whole)):
@@ -45,12 +45,14 @@ def parse_numbers(cells: "pd.Series", decimal_mark: str) -> Floats:
     written = cells.astype("str").fillna("")
     text = written if written.str.isascii().all() else written.str.normalize("NFKC")
     text = text.str.strip(" \t" + _CURRENCIES).str.upper().replace("-", "")
-    group = "[ '’" + ("." if decimal_mark == "," else ",") + "]"
+    group = "[ '\u2019" + ("." if decimal_mark == "," else ",") + "]"
     number = rf"[+-]?((\d{{1,3}}({group}\d{{3}})+|\d+)([{decimal_mark}]\d*)?|[{decimal_mark}]\d+)(E[+-]?\d+|[KMB])?"
     if (wrong := ~text.str.fullmatch(f"({number})?")).any():
         row = wrong.idxmax()
-        raise InputError(f"row {row}: the {cells.name} {written[row][:40]!r} is not a number. Mend or delete that row.")
+        raise InputError(
+            f"row {row}: the {cells.name} {written[wrong].iloc[0][:40]!r} is not a number. Mend or delete that row."
+        )
     text = text.str.replace(group, "", regex=True).str.replace(",", ".")
     for letter, exponent in _MULTIPLES.items():
         text = text.str.replace(letter, exponent)
-    return text.replace("", "nan").astype("float64[pyarrow]").to_numpy(np.float64, copy=True, na_value=np.nan)
+    return np.array(text.replace("", "nan").astype("float64[pyarrow]").to_numpy(na_value=np.nan), np.float64)

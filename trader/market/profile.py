@@ -61,17 +61,16 @@ class DataProfile(BaseModel):
             )
         if len(bars) >= _ENOUGH_BARS and _apart(self.relative_range, here.relative_range, 3):
             found.append(
-                f"A bar spans {here.relative_range:.3%} of the price, but spanned {self.relative_range:.3%} in training."
+                f"A bar spans {here.relative_range:.3%} of the price, against {self.relative_range:.3%} in training."
             )
         if self.spread_points and here.spread_points > 3 * self.spread_points + 5:
             found.append(f"The spread is {here.spread_points:g} points, but was {self.spread_points:g} in training.")
-        if self.week_open_hour is not None and here.week_open_hour is not None:
-            # One hour is only the difference between summer and winter.
-            if abs(shift_hours := here.week_open_hour - self.week_open_hour) > 1:
-                found.append(
-                    f"The week opens {abs(shift_hours)} hours {'later' if shift_hours > 0 else 'earlier'} than in "
-                    "training, so the bars are on another clock. State a file's time zone with --zone."
-                )
+        ours, theirs = here.week_open_hour, self.week_open_hour
+        if ours is not None and theirs is not None and abs(ours - theirs) > 1:  # One hour is only summer time.
+            found.append(
+                f"The week opens {abs(ours - theirs)} hours {'later' if ours > theirs else 'earlier'} than in "
+                "training, so the bars are on another clock. State a file's time zone with --zone."
+            )
         return found
 
 

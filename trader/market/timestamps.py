@@ -49,7 +49,7 @@ def parse_times(dates: "pd.Series", clocks: "pd.Series | None", date_order: str)
         raise _not_a_time(dates, int(far.argmax()))
     if (odd := times.written % 60 != 0).any():
         raise InputError(
-            f"row {dates.index[odd.argmax()]}: {iso_time(times.written[odd.argmax()])} is not on a whole minute. "
+            f"row {dates.index[int(odd.argmax())]}: {iso_time(times.written[odd.argmax()])} is not on a whole minute. "
             "Give each bar its opening time; ticks and bars under a minute cannot be read."
         )
     return times
@@ -82,7 +82,7 @@ def _whole_times(cells: "pd.Series", date_order: str) -> Times:
     if re.fullmatch(number := r"\d+([.,]\d+)?([eE]\+?\d+)?", first):
         if not (valid := text.str.fullmatch(number).to_numpy()).all():
             raise _not_a_time(cells, int(valid.argmin()))
-        return Times(_count_times(text.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(np.float64), cells))
+        return Times(_count_times(np.asarray(text.str.replace(",", ".").astype("float64[pyarrow]"), float), cells))
     days, clocks = _split(text)
     return _add_clocks(_parse_dates(days, date_order), clocks)
 
@@ -98,7 +98,7 @@ def _count_times(counts: Floats, cells: "pd.Series") -> Ints:
     if 10_000 < typical < 100_000:
         seconds = np.round((counts - _SPREADSHEET_EPOCH_DAYS) * 1440) * 60  # Spreadsheets round the fraction.
     else:
-        seconds = np.round(counts / 1000.0 ** np.searchsorted([1e10, 1e13, 1e16], counts))
+        seconds = np.round(counts / np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e10, 1e13, 1e16], counts)])
     if (wrong := (counts < 10_000) | ((counts < 1e8) != (10_000 < typical < 100_000)) | (seconds > _LATEST_TIME)).any():
         raise _not_a_time(cells, int(wrong.argmax()))
     return seconds.astype(np.int64)
@@ -136,7 +136,7 @@ def _add_clocks(days: Ints, clocks: "pd.Series") -> Times:
     if not zoned.any():
         return Times(written)
     if not zoned.all():
-        row = clocks.index[zoned[codes].argmin()]
+        row = clocks.index[int(zoned[codes].argmin())]
         raise InputError(f"row {row} has no time zone, though other rows have. Write all times the same way.")
     return Times(written, written - np.array([offset for _, offset in values], np.int64)[codes])
 

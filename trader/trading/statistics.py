@@ -53,9 +53,7 @@ def compute_statistics(
     times, equity = np.asarray(times, np.int64), np.asarray(equity, float)
     deal_times = np.maximum.accumulate(np.array([deal.time for deal in deals], np.int64))
     bar_transferred = np.append(0.0, transferred)[deal_times.searchsorted(times, "right")]
-    lowest = equity if lowest_equity is None else np.minimum(np.asarray(lowest_equity, float), equity)
-    # The lowest equity may date from before a deposit in the same bar, which must not pass for a fall.
-    lowest = np.where(np.diff(bar_transferred, prepend=0.0) == 0, lowest, equity)
+    lowest = equity if lowest_equity is None else np.asarray(lowest_equity, float)
     balance_fall = _drawdown(deposit, balances, balances, transferred)
     equity_fall = _drawdown(deposit, equity, lowest, bar_transferred) if len(times) else balance_fall
     return {
@@ -69,11 +67,11 @@ def compute_statistics(
         "gross_loss": gross_loss,
         "commission": _total(np.array([deal.commission for deal in deals])),
         "swap": _total(np.array([deal.swap for deal in deals])),
-        "return": float(_growth(deposit, balances, transferred).prod() - 1),
+        "return": float(growth(deposit, balances, transferred).prod() - 1),
         "profit_factor": _ratio(gross_profit, -gross_loss),
         "expected_payoff": _ratio(net_profit, len(trade_results)),
         "recovery_factor": _ratio(net_profit, equity_fall.maximal),
-        "sharpe": annual_sharpe(times, _growth(deposit, equity, bar_transferred) - 1),
+        "sharpe": annual_sharpe(times, growth(deposit, equity, bar_transferred) - 1),
         "balance_drawdown": balance_fall.relative_share,
         "equity_drawdown": equity_fall.relative_share,
         **{f"balance_drawdown_{name}": value for name, value in balance_fall._asdict().items()},
@@ -102,27 +100,37 @@ def _ratio(numerator: float, denominator: float) -> float | None:
     return float(numerator / denominator) if denominator else None
 
 
-def _growth(deposit: float, values: Floats, transferred: Floats) -> Floats:
+def growth(deposit: float, values: Floats, transferred: Floats) -> Floats:
     """Each value over the one before, without what was paid in or out between them."""
     before, paid_in = np.append(deposit, values)[:-1], np.diff(transferred, prepend=0.0)
-    growth: Floats = np.divide(values - paid_in, before, out=np.ones(len(values)), where=before > 0)
-    return growth
+    ratios: Floats = np.divide(values - paid_in, before, out=np.ones(len(values)), where=before > 0)
+    return ratios
+
+
+def falls(deposit: float, values: Floats, lowest: Floats, transferred: Floats) -> tuple[Floats, Floats]:
+    """How far below the peak so far each of `lowest`, the worst on the way to each value, lies: in money and share."""
+    lowest = _comparable(values, lowest, transferred)
+    peaks = np.maximum.accumulate(np.append(deposit, values - transferred))[:-1] + transferred
+    money = np.maximum(peaks - lowest, 0)
+    return money, np.divide(money, peaks, out=np.zeros(len(money)), where=peaks > 0)
+
+
+def _comparable(values: Floats, lowest: Floats, transferred: Floats) -> Floats:
+    """The lowest may date from before a deposit in the same bar, which must not pass for a fall."""
+    return np.where(np.diff(transferred, prepend=0.0) == 0, np.minimum(lowest, values), values)
 
 
 def _drawdown(deposit: float, values: Floats, lowest: Floats, transferred: Floats) -> _Drawdown:
-    """`lowest` holds the worst on the way to each of `values`."""
     if not len(values):
         return _Drawdown(0.0, 0.0, 0.0, 0.0, 0.0)
-    peaks = np.maximum.accumulate(np.append(deposit, values - transferred))[:-1] + transferred
-    falls = np.maximum(peaks - lowest, 0)
-    shares = np.divide(falls, peaks, out=np.zeros(len(falls)), where=peaks > 0)
-    maximal, relative = falls.argmax(), shares.argmax()
-    absolute = max(0.0, deposit - (lowest - transferred).min())
+    money, shares = falls(deposit, values, lowest, transferred)
+    maximal, relative = money.argmax(), shares.argmax()
+    absolute = max(0.0, deposit - (_comparable(values, lowest, transferred) - transferred).min())
     return _Drawdown(
         cents(float(absolute)),
-        cents(falls.item(maximal)),
+        cents(money.item(maximal)),
         shares.item(maximal),
-        cents(falls.item(relative)),
+        cents(money.item(relative)),
         shares.item(relative),
     )
 
@@ -132,7 +140,7 @@ def _lowest_margin_level(equity: Floats, margin: Floats) -> float | None:
 
 
 def _trade_figures(results: Floats, sides: Ints) -> Statistics:
-    """A trade's result leaves out its entry's commission, and one that breaks even is a win, as in the tester."""
+    """A trade's result leaves out its entry's commission, as in the tester. One that breaks even is a win."""
     won = results >= 0
     wins, losses = results[won], results[~won]
     return {
@@ -158,7 +166,7 @@ def _streak_figures(results: Floats) -> Statistics:
     figures: Statistics = {}
     for name, chosen in (("win", won[starts]), ("loss", ~won[starts])):
         streaks = list(zip(lengths[chosen].tolist(), map(cents, amounts[chosen].tolist()), strict=True))
-        longest = max(streaks, key=lambda streak: streak[0], default=(0, 0.0))
+        longest = max(streaks, key=lambda streak: (streak[0], abs(streak[1])), default=(0, 0.0))
         largest = max(streaks, key=lambda streak: abs(streak[1]), default=(0, 0.0))
         figures[f"longest_{name}_streak"], figures[f"longest_{name}_streak_profit"] = longest
         figures[f"largest_{name}_streak"], figures[f"largest_{name}_streak_profit"] = largest
@@ -172,9 +180,9 @@ def _curve_figures(deposit: float, balances: Floats, transferred: Floats) -> Sta
     """Holding-period returns and the straight line through the deposit and the balance after each trade."""
     figures: Statistics = dict.fromkeys(("ahpr", "ghpr", "lr_correlation", "lr_standard_error"))
     if len(balances):
-        growth = _growth(deposit, balances, transferred)
-        figures["ahpr"] = float(growth.mean())
-        figures["ghpr"] = float(np.exp(np.log(growth).mean())) if (growth > 0).all() else None
+        ratios = growth(deposit, balances, transferred)
+        figures["ahpr"] = float(ratios.mean())
+        figures["ghpr"] = float(np.exp(np.log(ratios).mean())) if (ratios > 0).all() else None
     curve = np.append(deposit, balances - transferred)
     if len(curve) > 2 and np.ptp(curve) > 0:
         correlation = float(np.corrcoef(np.arange(len(curve)), curve)[0, 1])

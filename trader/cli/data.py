@@ -1,0 +1,67 @@
+"""`trader data`: bar files."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import typer
+
+from trader.cli import common
+
+app = typer.Typer()
+data_app = typer.Typer(help="Describe a bar file, or download one.", no_args_is_help=True)
+app.add_typer(data_app, name="data", rich_help_panel="Getting started")
+
+
+@data_app.command()
+@common.reads_bars
+def inspect(
+    file: common.BarFileArgument,
+    config_path: common.ConfigOption = None,
+    as_json: common.JsonOption = False,
+    *,
+    data: common.Reading,
+) -> None:
+    """Describe a bar file: its range, timeframe, gaps, duplicates and spreads.
+
+    Example: trader data inspect EURUSD_H1.csv
+    """
+    from trader.market.inspection import inspect_bar_file
+
+    config = common.load_config(config_path, data=data)
+    facts = inspect_bar_file(file, config.data, config.terminal.zone)
+    if as_json:
+        common.print_json(facts)
+        return
+    common.print_table(_lines(facts))
+    for note in facts["notes"]:
+        common.warn(note)
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    def extent(bars: dict[str, Any]) -> str:
+        return f"{bars['bars']:,} {bars['timeframe']}, {_minute(bars['first'])} to {_minute(bars['last'])}"
+
+    yield "Symbol", facts["symbol"] or "not in the file's name; other commands need --symbol"
+    yield "Bars", extent(facts)
+    if extent(facts["traded"]) != extent(facts):
+        yield "As traded", extent(facts["traded"])
+    yield "Clock", "moved to the server's" if facts["zone_known"] else "taken as the server's (else give --zone)"
+    yield "Last close", f"{facts['last_close']:.{facts['digits']}f}"
+    for label, column, zeros in (
+        ("Spread", "spread", facts["zero_spreads"]),
+        ("Volume", "volume", facts["zero_volumes"]),
+    ):
+        median = f"median {facts['median_spread_points']:g} points, " if column == "spread" else ""
+        yield (
+            label,
+            "none" if zeros == facts["bars"] else f"{median}zero on {zeros:,} bars ({zeros / facts['bars']:.0%})",
+        )
+    yield "Duplicates", f"{facts['duplicates']:,}"
+    yield "Coarser bars", f"{facts['coarser_bars']:,}"
+    yield "Gaps", f"{facts['gaps']:,}, apart from weekends and daily breaks"
+    for rank, gap in enumerate(facts["longest_gaps"]):
+        yield "" if rank else "Longest gaps", f"{_minute(gap['from'])} to {_minute(gap['to'])}"
+
+
+def _minute(iso_time: str) -> str:
+    return iso_time[:16].replace("T", " ")
