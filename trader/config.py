@@ -10,10 +10,11 @@ from typing import Any, Literal
 
 import charset_normalizer
 import tomli_w
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails, to_jsonable_python
 
 from trader.errors import InputError
+from trader.research.settings import EvaluateSettings, SearchSettings
 from trader.service.settings import ServiceConfig
 from trader.settings import Settings
 
@@ -23,6 +24,8 @@ MOST_CONFIG_BYTES = 1_000_000
 class Config(ServiceConfig):
     format: Literal[1] = 1
     """The version of this file's format."""
+    evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
 
 
 def read_config(path: Path) -> Config:
@@ -31,7 +34,8 @@ def read_config(path: Path) -> Config:
     if path.stat().st_size > MOST_CONFIG_BYTES:
         raise InputError(f"{path} is over {MOST_CONFIG_BYTES:,} bytes, too large for a config. Check --config.")
     try:
-        fields = _lower_case_keys(tomllib.loads(str(charset_normalizer.from_path(path).best() or "\0")))
+        text = str(charset_normalizer.from_path(path).best())
+        fields = _lower_case_keys(tomllib.loads("\n".join(text.splitlines())))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f'{path} is not valid TOML: {error}. Write key = value lines, with text in "quotes", '

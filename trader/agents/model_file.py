@@ -47,7 +47,7 @@ class Model:
     def save(self, path: Path) -> None:
         tensors = {name: np.asarray(tensor, order="C") for name, tensor in self.tensors.items()}
         info = self.info.model_dump_json()
-        metadata = {"format": str(MODEL_FORMAT), "info": info, "sha256": _checksum(info, tensors)}
+        metadata = {"format": str(MODEL_FORMAT), "info": info, "sha256": _checksum(f"{MODEL_FORMAT}{info}", tensors)}
         write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
     @classmethod
@@ -60,7 +60,7 @@ class Model:
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
             if int(metadata["format"]) > MODEL_FORMAT:
                 raise InputError(f"{path} has model format {metadata['format']}, from a later release. Upgrade trader.")
-            if metadata["sha256"] != _checksum(metadata["info"], tensors):
+            if metadata["sha256"] != _checksum(metadata["format"] + metadata["info"], tensors):
                 raise ValueError("its checksum does not match")
             return cls(ModelInfo(**json.loads(metadata["info"])), tensors)
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -78,8 +78,8 @@ class Model:
             )
 
 
-def _checksum(info: str, tensors: dict[str, NDArray[Any]]) -> str:
-    digest = hashlib.sha256(info.encode())
+def _checksum(metadata: str, tensors: dict[str, NDArray[Any]]) -> str:
+    digest = hashlib.sha256(metadata.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name}{tensor.dtype}{tensor.shape}".encode())
         digest.update(tensor.tobytes())

@@ -223,7 +223,7 @@ class SimulatedBroker:
         if margin > max(self._equity(), self._margin):
             return Reply(Status.REJECTED, NO_MONEY)
         self._positions, self._margin = positions, margin
-        commission = -cents(new.lots * terms.commission_per_side)
+        commission = cents(-new.lots * terms.commission_per_side)
         self._book(
             Deal(new.id, new.open_time, kind, merged.id, new.symbol, new.side, new.lots, new.open_price)._replace(
                 profit=profit, commission=commission, swap=swap, magic=new.magic, comment=new.comment
@@ -252,7 +252,7 @@ class SimulatedBroker:
                 lots,
                 price,
                 cents(lots * terms.profit(position.side, position.open_price, price)),
-                -cents(lots * terms.commission_per_side),
+                cents(-lots * terms.commission_per_side),
                 swap,
                 position.magic if magic is None else magic,
                 cause,

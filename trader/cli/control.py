@@ -1,7 +1,7 @@
 """`trader status`, `pause`, `resume` and `flatten`."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import typer
@@ -9,7 +9,7 @@ import typer
 from trader.cli import common
 from trader.errors import InputError
 from trader.service.state_folder import Command, StateFolder
-from trader.service.status import Status, is_alive
+from trader.service.status import Status, duration, is_alive, liveness
 from trader.trading.journal import read_journal, read_meta
 
 app = typer.Typer()
@@ -17,7 +17,7 @@ PANEL = "Daemon"
 ANSWER_SECONDS = 10.0
 
 
-@app.command(rich_help_panel=PANEL, epilog="Example: trader status --state-dir /var/lib/trader")
+@app.command(rich_help_panel=PANEL, epilog="Example: trader status --state-dir state")
 def status(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR, as_json: common.JsonOption = False) -> None:
     """Show whether the daemon is alive, what can still be lost, and why it did or did not trade."""
     state = _read_status(state_dir)
@@ -27,7 +27,7 @@ def status(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR, as_json:
     currency = state["currency"]
     allowances = ", ".join(f"{left:,.2f} to {limit.replace('_', ' ')}" for limit, left in state["allowances"].items())
     rows = [
-        ("Daemon", _liveness(state)),
+        ("Daemon", liveness(state)),
         ("Account", f"{state['mode']} on {state['account']}, server time {_time(state['server_time'])}"),
         ("Equity", f"{state['equity']:,.2f} {currency}, {state['day_profit']:+,.2f} today"),
         ("Balance", f"{state['balance']:,.2f} {currency}, margin in use {state['margin']:,.2f}"),
@@ -35,7 +35,7 @@ def status(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR, as_json:
     ]
     for symbol, lane in state["symbols"].items():
         age = lane["last_bar_age_seconds"]
-        closed = "No bar yet." if age is None else f"Last bar closed {_duration(age)} before that time."
+        closed = "No bar yet." if age is None else f"Last bar closed {duration(age)} before that time."
         rows += [(f"{symbol} {lane['timeframe']}", f"{closed} {lane['explanation']}"), ("", lane["standing"])]
     common.print_table(rows)
     typer.echo()
@@ -57,21 +57,21 @@ def status(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR, as_json:
         typer.echo(f"Positions that are not ours, and are left alone: {state['foreign_positions']}.")
 
 
-@app.command(rich_help_panel=PANEL, epilog="Example: trader pause --state-dir /var/lib/trader")
+@app.command(rich_help_panel=PANEL, epilog="Example: trader pause --state-dir state")
 def pause(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR) -> None:
     """Open nothing new. Open positions are still looked after."""
     _send(state_dir, "pause")
     typer.echo("Paused until `trader resume`.")
 
 
-@app.command(rich_help_panel=PANEL, epilog="Example: trader resume --state-dir /var/lib/trader")
+@app.command(rich_help_panel=PANEL, epilog="Example: trader resume --state-dir state")
 def resume(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR) -> None:
     """Trade again after a pause or a drawdown halt."""
     halt = _send(state_dir, "resume")["halt"]
     typer.echo(f"Resumed, but the {halt.replace('_', ' ')} limit still holds." if halt else "Resumed.")
 
 
-@app.command(rich_help_panel=PANEL, epilog="Example: trader flatten --state-dir /var/lib/trader")
+@app.command(rich_help_panel=PANEL, epilog="Example: trader flatten --state-dir state")
 def flatten(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR) -> None:
     """Close all our positions, and pause."""
     if positions := _send(state_dir, "flatten")["positions"]:
@@ -102,21 +102,6 @@ def _send(state_dir: Path, command: Command) -> Status:
             raise typer.Exit(1)
         time.sleep(0.05)
     return _read_status(state_dir)
-
-
-def _liveness(state: Status) -> str:
-    silence = _duration(time.time() - state["written_at"])
-    if not is_alive(state):
-        return f"STOPPED {silence} ago" if state["phase"] == "stopped" else f"NOT ANSWERING, last heard {silence} ago"
-    if state["problem"]:
-        return f"WAITING: {state['problem']}"
-    if state["halt"]:
-        return f"HALTED by the {state['halt'].replace('_', ' ')} limit"
-    return ("PAUSED" if state["paused"] else "Running") + (", learning" if state["learning"] else ", frozen")
-
-
-def _duration(seconds: float) -> str:
-    return str(timedelta(seconds=max(round(seconds), 0)))
 
 
 def _time(server_time: int) -> str:

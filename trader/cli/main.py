@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from trader.cli import bench, control, data, models, run, setup, train
+from trader.cli import bench, bridge, control, data, evaluate, models, run, search, service, setup, train
 from trader.errors import InputError
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (setup, data, train, run, control, models, bench):
+for commands in (setup, data, train, evaluate, search, run, control, models, bridge, service, bench):
     app.add_typer(commands.app)
 
 

@@ -4,12 +4,29 @@ import re
 from datetime import time
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, NaiveDatetime, NonNegativeInt
+from pydantic import AfterValidator, BeforeValidator, Field, NaiveDatetime, NonNegativeInt
 
 from trader.market.clock import Zone
 from trader.settings import Settings
 
-Share = Annotated[float, Field(gt=0, lt=1)]
+
+def _fraction(share: object) -> object:
+    if isinstance(share, str) and share.strip().endswith("%"):
+        share = float(share.strip()[:-1]) / 100
+    if isinstance(share, int | float) and not 0 < share < 1:
+        raise ValueError('write a share as 0.03 or "3%", above 0 and below 100%')
+    return share
+
+
+def _time_of_day(value: object) -> object:
+    """Pydantic would take a bare 17 for seconds past midnight."""
+    if isinstance(value, int | float):
+        raise ValueError('write a time as "17:00"')
+    return re.sub(r"^\s*(\d):", r"0\1:", value) if isinstance(value, str) else value
+
+
+Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_fraction)]
+TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
 
 
 def minutes_of(hours: str) -> tuple[int, int]:
@@ -26,7 +43,7 @@ def _checked_hours(hours: str) -> str:
 
 
 class RiskSettings(Settings):
-    """The risk guard, which outranks the model in every mode. Shares are fractions: 0.03 is 3%."""
+    """The risk guard, which outranks the model in every mode. Write a share as 0.03 or "3%"."""
 
     per_trade: Share = 0.0025
     """The most that one trade may lose at its stop, as a share of equity."""
@@ -48,7 +65,7 @@ class RiskSettings(Settings):
     """On intraday bars, no entry this near the server's midnight."""
     zone: Zone | None = None
     """The zone of the times below, such as "Europe/Prague", if not the server's."""
-    day_starts: time = time(0)
+    day_starts: TimeOfDay = time(0)
     """When the daily loss is reset."""
     hours: tuple[Annotated[str, AfterValidator(_checked_hours)], ...] = ()
     """When entries are allowed, as in ["08:00-17:30"]. Empty means always."""
@@ -56,5 +73,5 @@ class RiskSettings(Settings):
     """Releases to keep away from, as in [2027-01-08 15:30:00]."""
     news_minutes: NonNegativeInt = 5
     """No entry this long before and after each release."""
-    flat_from_friday: time | None = None
+    flat_from_friday: TimeOfDay | None = None
     """Close everything at this time on Friday, and open nothing until the weekend is over."""

@@ -47,7 +47,10 @@ def score_trades(
     stop_loss, take_profit = bracket_levels(terms.spec, side, bid, spread, stop_distance, target_distance)
 
     last = first + hold_bars
-    close_price = closing_price(side, *quote_at_open(last)) - side * terms.slippage
+    bid, spread = quote_at_open(last)
+    close_price = closing_price(side, bid, spread)
+    if terms.slippage:
+        close_price -= side * terms.slippage * ~levels_touched(side, stop_loss, take_profit, bid, bid, spread)[1]
     # One row per bar of each trade, so that short trades cost no more than their length.
     trade = np.repeat(np.arange(len(first)), hold_bars)
     bar = np.arange(len(trade)) + (last - np.cumsum(hold_bars))[trade]

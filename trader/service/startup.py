@@ -13,6 +13,7 @@ from trader.broker.simulated import SimulatedBroker
 from trader.errors import InputError
 from trader.market.bar_file import symbol_from_name
 from trader.market.bars import Timeframe
+from trader.market.export import write_bars
 from trader.service.logs import log
 from trader.service.model_store import ModelStore
 from trader.service.settings import ServiceConfig
@@ -26,6 +27,8 @@ from trader.trading.replay import play_back
 from trader.trading.run_info import RunInfo, SymbolInfo, recorded_settings
 
 MOST_TRAINING_BARS = 50_000
+WARM_UP_BARS = 5000
+"""Kept from before the first start, so that a report can replay the daemon's bars."""
 UNTRAINED_FEED_SHARE = 0.7
 """With no model and no start date, this much of a file is history to train on, and the rest is played."""
 
@@ -89,10 +92,13 @@ def assemble(
         elif request.markets or "timeframe" in config.model_fields_set:
             model.require(symbol, timeframe, f"The {symbol} model")
         lanes.append(Lane(symbol, model.info.timeframe, load_agent(model, config, terms)))
-        for difference in unlike_training(model, feed.closed_bars(symbol, model.info.timeframe, 0, 2000)):
+        history = feed.closed_bars(symbol, model.info.timeframe, 0, WARM_UP_BARS)
+        for difference in unlike_training(model, history):
             log.warning("unlike_training_data", symbol=symbol, message=difference)
         store.seed(model)
-        described.setdefault(symbol, SymbolInfo.of(model.info, terms))
+        if symbol not in described:
+            described[symbol] = SymbolInfo.of(model.info, terms)
+            write_bars(history, store.folder / "history.csv", terms.spec.digits)
 
     info = RunInfo(
         mode=request.mode,

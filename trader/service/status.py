@@ -1,6 +1,7 @@
 """What the daemon says of itself, in the journal, for `status`, the dashboard, alerts and metrics."""
 
 import time
+from datetime import timedelta
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
@@ -61,6 +62,21 @@ class Status(TypedDict):
 
 def is_alive(status: Status) -> bool:
     return status["phase"] != "stopped" and time.time() - status["written_at"] < SILENT_SECONDS
+
+
+def liveness(state: Status) -> str:
+    silence = duration(time.time() - state["written_at"])
+    if not is_alive(state):
+        return f"STOPPED {silence} ago" if state["phase"] == "stopped" else f"NOT ANSWERING, last heard {silence} ago"
+    if state["problem"]:
+        return f"WAITING: {state['problem']}"
+    if state["halt"]:
+        return f"HALTED by the {state['halt'].replace('_', ' ')} limit"
+    return ("PAUSED" if state["paused"] else "Running") + (", learning" if state["learning"] else ", frozen")
+
+
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=max(round(seconds), 0)))
 
 
 def status_of(engine: "Engine", mode: str, account: str, currency: str, *, learning: bool, problem: str) -> Status:

@@ -58,7 +58,8 @@ SELECT
     o.spread_cost,
     o.price AS quoted_price,
     o.bar_time,
-    o.hold_bars
+    o.hold_bars,
+    max(d.comment) FILTER (WHERE d.kind = 'exit') AS comment
 FROM orders AS o JOIN deals AS d ON d.position_id = o.position_id
 WHERE o.state = 'closed'
 GROUP BY o.id

@@ -1,0 +1,167 @@
+"""Reconciliation, downtime and the journal."""
+
+import sqlite3
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.support import EURUSD, bars_from, coin_tosser, random_bars, replayed
+from tests.trading.rig import MAGIC, Rig, buyer
+from trader.broker.protocol import Cause, Order, Reply, Status
+from trader.errors import InputError
+from trader.market.bars import Bars, Timeframe
+from trader.market.symbols import built_in_spec
+from trader.rules.values import Side
+from trader.trading.config import TradingConfig
+from trader.trading.journal import Journal
+from trader.trading.markets import Market
+from trader.trading.replay import replay
+from trader.trading.results import read_results
+
+FLAT = [1.1] * 60
+
+
+class Remote:
+    """Passes for a real broker, so that intents are committed before they are sent."""
+
+    def __init__(self, broker):
+        self.real = broker
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+
+def test_every_bar_is_journalled_and_the_trades_add_up_to_the_balance():
+    results = replayed(random_bars(600), coin_tosser(), costs={"commission_per_lot": 7})
+    assert results.summary["bars"] == len(results.decisions) == 600
+    assert results.summary["trades"] == results.summary["reasons"]["ordered"] > 200
+    assert results.equity["equity"].iloc[-1] == pytest.approx(10_000 + results.trades["profit"].sum())
+    assert results.summary["net_profit"] == pytest.approx(results.trades["profit"].sum())
+
+
+def test_holding_time_counts_bars_not_the_weekend():
+    trade = replayed(bars_from(FLAT, "2024-01-05 21:00"), buyer(0.01, hold_bars=4)).trades.iloc[0]
+    assert (trade["close_time"] - trade["open_time"], trade["exit_reason"]) == (52 * 3600, "holding_time")
+
+
+def test_after_downtime_overdue_positions_close_and_missed_bars_are_not_traded():
+    rig = Rig(bars_from(FLAT), buyer(hold_bars=3))
+    rig.step()
+    rig.skip(5)
+    rig.restart()
+    assert rig.column("SELECT reason FROM decisions") == ["ordered", *["stale_bar"] * 4, "ordered"]
+    assert rig.column("SELECT exit_reason FROM trades") == ["holding_time"]
+    assert len(rig.engine.lanes["EURUSD"].unreviewed) == 5
+
+
+def test_an_intent_is_on_disk_before_it_is_sent_and_a_crash_then_repeats_nothing():
+    rig = Rig(bars_from(FLAT), buyer(hold_bars=2), wrap=Remote)
+
+    def fill_then_crash(order):
+        assert rig.column("SELECT id FROM orders") == [order.id]
+        rig.broker.open(order._replace(id="cut by the broker"))
+        raise KeyboardInterrupt
+
+    rig.engine_broker.open = fill_then_crash
+    with pytest.raises(KeyboardInterrupt):
+        rig.step()
+    del rig.engine_broker.open
+    rig.restart()
+    assert len(rig.broker.positions()) == 1
+    rig.step(2)
+    assert rig.column("SELECT exit_reason FROM trades") == ["holding_time"]
+
+
+def test_an_unanswered_order_counts_as_open_until_it_is_given_up_and_may_still_turn_up():
+    rig, held_back = Rig(bars_from(FLAT), buyer(hold_bars=9), wrap=Remote), []
+    rig.engine_broker.open = lambda order: held_back.append(order) or Reply(Status.UNKNOWN, "timeout")
+    rig.step()
+    assert [plan.risk for plan in rig.engine.book.plans] == pytest.approx([24.5])
+    rig.agent.script = lambda *_: []
+    rig.step()
+    assert (len(held_back), rig.column("SELECT state FROM orders")) == (1, ["lost"])
+    rig.broker.open(held_back[0])
+    rig.step(8)
+    assert rig.column("SELECT exit_reason FROM trades") == ["holding_time"]
+
+
+def test_with_a_full_disk_nothing_opens_but_exits_go_on_and_no_row_is_lost():
+    rig = Rig(bars_from(FLAT), buyer(hold_bars=2), wrap=Remote)
+    rig.step()
+    rig.journal.connection.execute("PRAGMA query_only = ON")
+    assert rig.step(3) == "journal_unwritable"
+    assert not rig.broker.positions()
+    rig.journal.connection.execute("PRAGMA query_only = OFF")
+    assert rig.step() == "ordered"
+    assert rig.column("SELECT count(*) FROM decisions") == [5]
+    assert rig.column("SELECT exit_reason FROM trades") == ["holding_time"]
+    assert rig.codes().count("journal_unwritable") == 1
+
+
+def test_a_missing_stop_is_restored_or_else_the_position_is_closed():
+    rig = Rig(bars_from([1.1] * 3 + [1.09] * 9), buyer())
+    rig.step()
+    rig.agent.script = lambda *_: []
+    (position,) = rig.broker.positions()
+    position.stop_loss = 0.0
+    rig.step()
+    assert position.stop_loss == 1.0952
+    position.stop_loss = 0.0
+    rig.step()
+    assert rig.column("SELECT exit_reason FROM trades") == ["no_stop"]
+
+
+def test_manual_closes_are_reconciled():
+    rig = Rig(bars_from(FLAT), buyer())
+    rig.step()
+    rig.agent.script = lambda *_: []
+    rig.broker.close(rig.broker.positions()[0], 0.02, Cause.MANUAL)
+    rig.step()
+    assert rig.column("SELECT open_lots FROM orders") == [0.03]
+    rig.broker.close(rig.broker.positions()[0], cause=Cause.MANUAL)
+    rig.restart()
+    assert rig.journal.connection.execute("SELECT lots, exit_reason, profit FROM trades").fetchall() == [
+        (0.05, "manual", -0.5)
+    ]
+
+
+def test_a_position_with_our_magic_and_no_order_is_closed():
+    rig = Rig(bars_from(FLAT), buyer(0.0))
+    rig.broker.open(Order("?", "EURUSD", Side.SELL, 0.1, 0, 0, 0, MAGIC))
+    rig.step()
+    assert rig.column("SELECT exit_reason FROM trades") == ["unplanned"]
+
+
+def test_symbols_share_one_guard():
+    markets = [Market(built_in_spec(symbol), bars_from([1.1] * 12)) for symbol in ("EURUSD", "GBPUSD")]
+    trades = read_results(replay(TradingConfig(), markets, [buyer(), buyer()]).connection).trades
+    assert trades.groupby("symbol")["lots"].sum().to_dict() == pytest.approx({"EURUSD": 0.21, "GBPUSD": 0.2})
+
+
+def test_minute_bars_settle_what_an_hour_leaves_ambiguous():
+    bars = bars_from([1.1, (1.1, 1.16, 1.09, 1.1), 1.1])
+    prices = np.array([1.1, 1.1, 1.1, 1.1, 1.1, 1.16, 1.1, 1.1, 1.1, 1.1, 1.09, 1.1]).reshape(3, 4).T
+    minutes = Bars(Timeframe.M1, bars.time[1] + np.array([0, 60, 120]), *prices, np.ones(3), np.full(3, 10.0))
+    coarse = replayed(bars, buyer())
+    fine = read_results(replay(TradingConfig(), [Market(EURUSD, bars, minutes)], [buyer()]).connection)
+    assert (coarse.trades["exit_reason"][0], coarse.ambiguous_trades) == ("stop_loss", 1)
+    assert (fine.trades["exit_reason"][0], fine.ambiguous_trades) == ("take_profit", 0)
+    assert fine.trades["close_time"][0] == bars.time[1] + 119
+
+
+def test_a_bars_own_spread_does_not_reach_its_first_quote():
+    bars = bars_from([1.1] * 3)
+    wide = replace(bars, spread_points=np.array([10.0, 25.0, 10.0]))
+    assert replayed(wide, buyer()).trades["open_price"][0] == replayed(bars, buyer()).trades["open_price"][0]
+
+
+def test_a_later_or_damaged_journal_is_refused_and_left_alone(tmp_path):
+    later, damaged = tmp_path / "later.sqlite", tmp_path / "damaged.sqlite"
+    sqlite3.connect(later).execute("PRAGMA user_version = 99").connection.close()
+    damaged.write_bytes(b"not a database" * 100)
+    for path, words in ((later, "format 99"), (damaged, r"damaged\.sqlite cannot be used")):
+        before = path.read_bytes()
+        with pytest.raises(InputError, match=words):
+            Journal(path, durable=True)
+        assert path.read_bytes() == before
