@@ -55,7 +55,7 @@ class TerminalClient:
             raise InputError(str(error)) from error
 
     def disconnect(self) -> None:
-        self.session.link.disconnect()
+        self.session.link.close()
 
     @property
     def identity(self) -> str:

@@ -33,7 +33,7 @@ class Answer(NamedTuple):
         return Reply(status, self.detail, self.position_id)
 
 
-class _WithheldError(Exception):
+class WithheldError(Exception):
     """As things stand, the request should not be sent."""
 
 
@@ -88,7 +88,7 @@ class Dealer:
                     elif answer.remedy is Remedy.REBUILD:
                         self._session.read_symbol(symbol)
                 request = build()
-            except (_WithheldError, BrokerUnavailableError) as error:
+            except (WithheldError, BrokerUnavailableError) as error:
                 return Answer(Remedy.GIVE_UP, f"{answer.detail}; then {error}" if answer else str(error))
             answer = self._send(next(ids), request)
             if answer.retcode == PARTIAL and "position" in request:
@@ -172,13 +172,13 @@ class Dealer:
         session = self._session
         found = next(((ticket, held) for ticket, held in session.positions().items() if held.id == position.id), None)
         if found is None:
-            raise _WithheldError(NO_POSITION)
+            raise WithheldError(NO_POSITION)
         ticket, held = found
         if held.symbol not in session.terms:  # It has been taken out of the config since it was opened.
             session.read_symbol(held.symbol)
         spec, quote = session.terms[held.symbol].spec, _quote(session, held.symbol)
         if is_frozen(spec, held, quote):
-            raise _WithheldError(FROZEN)
+            raise WithheldError(FROZEN)
         return ticket, held, spec, quote
 
 
@@ -192,13 +192,13 @@ def entry_request(session: Session, order: Order) -> Json:
     """The order at the latest quote. Its stop stays put, so at a worse price it shrinks, and risks no more."""
     terms, quote = session.terms[order.symbol], _quote(session, order.symbol)
     if not order.stop_loss > 0:
-        raise _WithheldError("an entry needs a stop")
+        raise WithheldError("an entry needs a stop")
     levels = _levels(terms.spec, order.side, quote, order.stop_loss, order.take_profit)
     price = opening_price(order.side, quote.bid, quote.spread)
     approved, current = (terms.loss_at_stop(order.side, at, levels["sl"]) for at in (order.price, price))
     lots = tradable_lots(terms.spec, order.lots * (approved / current if current > approved + TOUCH else 1))
     if not lots > 0:
-        raise _WithheldError("at the new price even the minimum lot would risk more than was approved")
+        raise WithheldError("at the new price even the minimum lot would risk more than was approved")
     request = _market_request(session, order.symbol, order.side, quote, order.magic)
     return request | levels | {"volume": round(lots, 8), "deviation": 0, "comment": order.id}
 
@@ -219,14 +219,14 @@ def _levels(spec: SymbolSpec, side: int, quote: Quote, stop_loss: float, take_pr
         round(round(level / spec.tick_size, 0) * spec.tick_size, spec.digits) for level in (stop_loss, take_profit)
     )
     if not levels_allowed(spec, side, quote.bid, quote.spread, stop, target):
-        raise _WithheldError(STOPS_TOO_NEAR)
+        raise WithheldError(STOPS_TOO_NEAR)
     return {"sl": stop, "tp": target}
 
 
 def _quote(session: Session, symbol: str) -> Quote:
     quote = session.quote(symbol)
     if quote is None:
-        raise _WithheldError(NO_QUOTE)
+        raise WithheldError(NO_QUOTE)
     return quote
 
 

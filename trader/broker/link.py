@@ -42,7 +42,7 @@ class Link:
         except (ValueError, KeyError, TypeError) as error:
             raise BridgeError(UNKNOWN, f"The answer from {self._url} is not a bridge's.") from error
 
-    def disconnect(self) -> None:
+    def close(self) -> None:
         self._transport.close()
 
 

@@ -14,8 +14,8 @@ class CheckedClock:
         self._last_tick_time = 0
         self._last_seen = 0.0
         self.problem = ""
-        self.is_verified = False
-        """Whether a fresh tick has agreed with the zone. None can while the market is closed."""
+        self.agrees = False
+        """Whether the newest tick is as recent as the zone says. None is while the market is closed."""
 
     def now(self, utc_time: int, tick_time: int) -> int:
         """`tick_time` is that of the newest tick in any symbol, or 0."""
@@ -24,12 +24,12 @@ class CheckedClock:
         is_fresh = 0 < self._last_tick_time < tick_time and seen - self._last_seen < _FRESH_SECONDS
         self._last_tick_time, self._last_seen = tick_time, seen
         lead_seconds = tick_time - server_time
-        if tick_time and abs(lead_seconds) <= TOLERANCE_SECONDS:
-            if is_fresh or not self.problem:
-                self.is_verified, self.problem = self.is_verified or is_fresh, ""
+        self.agrees = abs(lead_seconds) <= TOLERANCE_SECONDS
+        if self.agrees:
+            # As time passes, a last tick from the future comes to look right; only a fresh one clears the doubt.
+            self.problem = "" if is_fresh else self.problem
             return max(server_time, tick_time)
         if is_fresh or lead_seconds > 0:
-            self.is_verified = False
             self.problem = (
                 f"The server's ticks are at {_as_zone(tick_time - utc_time)}, but `[terminal] zone` is "
                 f"{self._clock.zone}, which is now {_as_zone(server_time - utc_time)}. Set the broker's zone, or "
