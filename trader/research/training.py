@@ -57,6 +57,14 @@ def train_to_file(
 
 
 def _train_preset(config: TradingConfig, job: TrainingJob) -> Model:
+    if config.preset == "article":
+        from trader.research import article_training
+
+        return article_training.train(job, config)
+    if config.preset == "cem":
+        from trader.agents.cem import training as cem_training
+
+        return cem_training.train(job, config.cem)
     from trader.agents.ddpg import training
 
     defaults = WIDE if config.preset == "wide" else {}

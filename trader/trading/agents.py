@@ -17,4 +17,12 @@ def load_agent(model: Model, config: TradingConfig, terms: Terms) -> Agent:
             from trader.agents.ddpg.agent import DdpgAgent
 
             return DdpgAgent(model, run_time_settings(model, config.ddpg, config.ddpg.RUN_TIME), terms, config.risk)
+        case "article":
+            from trader.agents.article.agent import ArticleAgent
+
+            return ArticleAgent(model, run_time_settings(model, config.article, config.article.RUN_TIME), terms)
+        case "cem":
+            from trader.agents.cem.agent import CemAgent
+
+            return CemAgent(model, run_time_settings(model, config.cem, config.cem.RUN_TIME), terms)
     raise InputError(f"The model's preset, {model.info.preset!r}, is not known to this release. Upgrade trader.")

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
+from trader.agents.article.settings import ArticleSettings
+from trader.agents.cem.settings import CemSettings
 from trader.agents.ddpg.settings import DdpgSettings
 from trader.agents.presets import Preset
 from trader.broker.settings import TerminalSettings
@@ -36,6 +38,8 @@ class TradingConfig(Settings):
     data: DataSettings = Field(default_factory=DataSettings)
     device: DeviceSettings = Field(default_factory=DeviceSettings)
     ddpg: DdpgSettings = Field(default_factory=DdpgSettings)
+    article: ArticleSettings = Field(default_factory=ArticleSettings)
+    cem: CemSettings = Field(default_factory=CemSettings)
 
     def terminal_clock(self) -> ServerClock:
         return ServerClock(self.terminal.zone)
