@@ -4,7 +4,7 @@
 #if ROWS == 1
 
 // With one row the filters fill the vector. A store may run over into values that are yet to be written, or padding.
-INLINE void convolve(const Op op, global lanes *work, global const float *parameters) {
+OPERATION void convolve(const Op op, global lanes *work, global const float *parameters) {
     for (int position = 0; position < op.outputs; position++)
         for (int filter = 0; filter < op.filters; filter += 8) {
             global const float *x = work + op.x + position * op.step, *weights = parameters + op.weights + filter;
@@ -24,7 +24,7 @@ INLINE void convolve_tile(const Op op, global lanes *work, global const float *p
     FOR_TILE(j, size) AT(op.out + position * op.filters + filter + j) = leaky(sums[j], op.a);
 }
 
-INLINE void convolve(const Op op, global lanes *work, global const float *parameters) {
+OPERATION void convolve(const Op op, global lanes *work, global const float *parameters) {
     FOR_SHARE(position, op.outputs)
         FOR_TILES(filter, size, 0, op.filters, convolve_tile(op, work, parameters, position, filter, size))
 }
@@ -44,23 +44,29 @@ INLINE void convolve_back_tile(const Op op, global lanes *work, global const flo
     FOR_TILE(j, size) AT(op.out + i + j) = through_leaky(sums[j], AT(op.y + i + j), op.a);
 }
 
-INLINE void convolve_back(const Op op, global lanes *work, global const float *parameters) {
+OPERATION void convolve_back(const Op op, global lanes *work, global const float *parameters) {
     FOR_SHARE(position, CEILING(op.inputs, op.step)) {
         const int count = min(op.step, op.inputs - position * op.step);
         FOR_TILES(offset, size, 0, count, convolve_back_tile(op, work, parameters, position, offset, size))
     }
 }
 
-INLINE void convolve_gradient_tile(const Op op, global lanes *work, int k, int filter, const int size) {
+// Every weight reads the same positions, so they are taken in runs that fit the first cache.
+#define POSITION_RUN 16
+
+INLINE void convolve_gradient_tile(const Op op, global lanes *work, int first, int k, int filter, const int size) {
+    global lanes *out = &AT(op.out + k * op.filters + filter);
+    global const lanes *x = &AT(op.x + first * op.step + k), *error = &AT(op.y + first * op.filters + filter);
     lanes sums[TILE];
-    FOR_TILE(j, size) sums[j] = 0;
-    global const lanes *x = &AT(op.x + k), *error = &AT(op.y + filter);
-    for (int position = 0; position < op.outputs; position++, x += op.step * SPAN, error += op.filters * SPAN)
+    FOR_TILE(j, size) sums[j] = first ? out[j * SPAN] : (lanes)0;
+    for (int left = min(POSITION_RUN, op.outputs - first); left; left--, x += op.step * SPAN, error += op.filters * SPAN)
         FOR_TILE(j, size) sums[j] += *x * error[j * SPAN];
-    FOR_TILE(j, size) AT(op.out + k * op.filters + filter + j) = sums[j];
+    FOR_TILE(j, size) out[j * SPAN] = sums[j];
 }
 
 // Each row's gradient of the weights, from the input x and the error y.
-INLINE void convolve_gradient(const Op op, global lanes *work) {
-    FOR_SHARE(k, op.window) FOR_TILES(filter, size, 0, op.filters, convolve_gradient_tile(op, work, k, filter, size))
+OPERATION void convolve_gradient(const Op op, global lanes *work) {
+    for (int first = 0; first < op.outputs; first += POSITION_RUN)
+        FOR_SHARE(k, op.window)
+            FOR_TILES(filter, size, 0, op.filters, convolve_gradient_tile(op, work, first, k, filter, size))
 }

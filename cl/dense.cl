@@ -5,7 +5,7 @@
 
 #if GPU
 
-INLINE void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     for (int first = WORKER; first - WORKER < op.outputs; first += 64) {
         float4 sums = gather_four(parameters + op.bias, first, op.outputs, 1);
         for (int input = 0; input < op.inputs; input += PANEL) {
@@ -19,7 +19,7 @@ INLINE void dense(const Op op, global lanes *work, global const float *parameter
     }
 }
 
-INLINE void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     const int end = op.first + op.inputs;
     for (int first = op.first / PANEL * PANEL; first < end; first += 64) {
         float4 sums = 0;
@@ -42,7 +42,7 @@ INLINE void dense_back(const Op op, global lanes *work, global const float *para
 // One row is bound by memory, so these read the weights once, in the order in which they are stored.
 #define OUTPUT_RUN 256
 
-INLINE void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     float8 sums[OUTPUT_RUN];
     for (int first = 0; first < op.outputs; first += OUTPUT_RUN) {
         const int count = min(OUTPUT_RUN, op.outputs - first);
@@ -58,7 +58,7 @@ INLINE void dense(const Op op, global lanes *work, global const float *parameter
     }
 }
 
-INLINE void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     const int end = op.first + op.inputs;
     for (int first = op.first / PANEL * PANEL; first < end; first += PANEL) {
         global const panel *weights = (global const panel *)(parameters + op.weights + first * op.outputs);
@@ -76,23 +76,35 @@ INLINE void dense_back(const Op op, global lanes *work, global const float *para
 
 #else
 
-INLINE void dense_tile(const Op op, global lanes *work, global const float *parameters, int first, const int size) {
+// A long input is taken in runs that fit the first cache, with the sums so far waiting in the output.
+#define INPUT_RUN 256
+
+INLINE void dense_tile(const Op op, global lanes *work, global const float *parameters, int input, int first,
+                       const int size) {
     lanes sums[TILE];
-    FOR_TILE(j, size) sums[j] = parameters[op.bias + first + j];
-    global const float *weights = parameters + op.weights + first * PANEL;
-    global const lanes *x = work + op.x;
+    if (input) {
+        FOR_TILE(j, size) sums[j] = AT(op.out + first + j);
+    } else {
+        FOR_TILE(j, size) sums[j] = parameters[op.bias + first + j];
+    }
+    global const float *weights = parameters + op.weights + input * op.outputs + first * PANEL;
+    global const lanes *x = work + op.x + input;
     const long pitch = op.outputs * PANEL;
-    int left = op.inputs;
+    int left = min(op.inputs - input, INPUT_RUN);
     for (; left >= PANEL; left -= PANEL, weights += pitch, x += PANEL) {
-        FOR_TILE(j, size) PREFETCH(weights + 2 * pitch + j * PANEL);
+        FOR_TILE(j, size) PREFETCH(weights + (size + j) * PANEL);
         ACCUMULATE(sums, size, x, weights, PANEL, 1, PANEL)
     }
     ACCUMULATE(sums, size, x, weights, PANEL, 1, left)
-    FOR_TILE(j, size) AT(op.out + first + j) = leaky(sums[j], op.a);
+    if (op.a != 1 && input + INPUT_RUN >= op.inputs) FOR_TILE(j, size) sums[j] = leaky(sums[j], op.a);
+    FOR_TILE(j, size) AT(op.out + first + j) = sums[j];
 }
 
-INLINE void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
-    FOR_TILES(first, size, 0, op.outputs, dense_tile(op, work, parameters, first, size))
+OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+    // Whole tiles are quicker than a remainder; the surplus lands in the output's padding.
+    const int end = max(SMALL_TILE, CEILING(op.outputs, TILE / 3) * (TILE / 3));
+    for (int input = 0; input < op.inputs; input += INPUT_RUN)
+        FOR_TILES(first, size, 0, end, dense_tile(op, work, parameters, input, first, size))
 }
 
 INLINE void dense_back_tile(const Op op, global lanes *work, global const float *weights, int i, const int size) {
@@ -102,7 +114,7 @@ INLINE void dense_back_tile(const Op op, global lanes *work, global const float 
     FOR_TILE(j, size) AT(op.out + i + j) = through_leaky(sums[j], AT(op.y + i + j), op.a);
 }
 
-INLINE void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     const int end = op.first + op.inputs;
     for (int first = op.first / PANEL * PANEL; first < end; first += PANEL) {
         global const float *weights = parameters + op.weights + first * op.outputs;

@@ -13,6 +13,7 @@
 
 #if GPU
 #define KERNEL kernel __attribute__((reqd_work_group_size(16, 16, 1)))
+#define OPERATION INLINE
 #define LANE ((int)get_local_id(0))
 #define WORKER ((int)get_local_id(1))
 #define WORKERS 16
@@ -25,13 +26,15 @@
 typedef float panel;
 #else
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16)))
+// Compiled apart, or the kernel's other values push the sums out of their registers.
+#define OPERATION static __attribute__((noinline))
 #define LANE 0
 #define WORKER 0
 #define WORKERS 1
 #define SPAN 1
 #define SYNC()
-#ifdef __x86_64__
-#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address))
+#if defined(__x86_64__) || defined(__SPIR__)
+#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define PREFETCH(address)
 #endif
@@ -73,7 +76,7 @@ typedef uint16 lane_bits;
             at += size;                                            \
         }                                                          \
     }
-#define FOR_TILE(j, size) UNROLL for (int j = 0; j < TILE; j++) if (j < (size))
+#define FOR_TILE(j, size) UNROLL for (int j = 0; j < TILE; j++) if (j >= (size)) {} else
 
 // The heart of every product: sums[j] += vectors[k] × scalars[j × across + k × along], for k below depth.
 #define ACCUMULATE(sums, size, vectors, scalars, across, along, depth)                     \
@@ -120,7 +123,7 @@ INLINE float total8(float8 values) {
 // Zeroes the lanes from `count` on.
 INLINE panel first_lanes(panel values, int count) { return PANEL_LANES < count ? values : (panel)0; }
 
-INLINE lanes leaky(lanes x, float slope) { return x > 0 ? x : x * slope; }
+INLINE lanes leaky(lanes x, float slope) { return x > x * slope ? x : x * slope; }
 
 INLINE lanes through_leaky(lanes error, lanes output, float slope) { return output > 0 ? error : error * slope; }
 

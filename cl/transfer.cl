@@ -22,7 +22,7 @@ INLINE void transpose8(float8 *v) {
 #endif
 
 // Columns [first, first + outputs) of the table's rows `picks`.
-INLINE void load(const Op op, global lanes *work, global const float *table, long width, lane_bits picks,
+OPERATION void load(const Op op, global lanes *work, global const float *table, long width, lane_bits picks,
                  local float *stage) {
 #if GPU
     local uint *rows = (local uint *)(stage + 16 * STAGE_PITCH);
@@ -61,7 +61,7 @@ INLINE void keep(const Op op, global lanes *work, global lanes *kept, long block
 }
 
 // Kept as [panel][row of the batch][feature % 16], filled up with zeros.
-INLINE void keep_panels(const Op op, global lanes *work, global lanes *kept, long block, long blocks,
+OPERATION void keep_panels(const Op op, global lanes *work, global lanes *kept, long block, long blocks,
                         local float *stage) {
     for (int first = 0; first < op.outputs; first += PANEL) {
         global lanes *rows = kept + ((op.out + first) * blocks + block * PANEL) * SPAN;
@@ -73,6 +73,7 @@ INLINE void keep_panels(const Op op, global lanes *work, global lanes *kept, lon
 #elif ROWS == 1
         vstore16(first_lanes(vload16(0, &AT(op.x + first)), op.outputs - first), 0, rows);
 #else
+        UNROLL for (int row = 0; row < ROWS; row++) PREFETCH(rows + 2 * PANEL * blocks + row);
         for (int quarter = 0; quarter < 4; quarter++) {
             const int part = quarter / 2, side = quarter % 2, i = first + 8 * side;
             float8 v[8];

@@ -36,7 +36,7 @@ INLINE void adam_step(const Adam adam, long index, panel gradient) {
 
 #if GPU
 
-INLINE void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
+OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
     for (int first = WORKER; first - WORKER < job.count; first += 64) {
         float4 sums = 0;
         for (long row = 0; row < rows; row += 16) {
@@ -79,7 +79,7 @@ INLINE void step_tile(const Job job, const Adam adam, global const float *kept, 
     FOR_TILE(j, size) adam_step(adam, first + j, sums[j]);
 }
 
-INLINE void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
+OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
     FOR_TILES(first, size, 0, job.count, step_tile(job, adam, kept, rows, first, size))
 }
 

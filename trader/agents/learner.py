@@ -130,7 +130,7 @@ class Learner:
             self._runner.wait()
 
     def step_critic_through_actor(self, transitions: Transitions) -> None:
-        """One critic step whose error also flows back from the action through the actor. Targets stay."""
+        """One critic step, whose error also flows back from the action through the actor. Targets stay."""
         count = self._send(self._parts(transitions))
         routine = self._routine(
             "through", lambda: self._planner.update(actor_steps=False, through_actor=True), self._inbox, count

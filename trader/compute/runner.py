@@ -17,6 +17,9 @@ _OP, _JOB = struct.Struct("16i2f"), struct.Struct("7i2f")
 _BATCH, _SCHEDULE = struct.Struct("5I12x"), struct.Struct("15f4x")
 _QUERY_ROWS = 2048
 
+# The public set_arg finds an argument's type by throwing C++ exceptions, which takes longer than a launch.
+_set_bytes = cl.Kernel._set_arg_buf
+
 
 class Runner:
     """Holds the parameters, and the scratch memory that its routines share. Launches run in order."""
@@ -85,7 +88,7 @@ class Routine:
 
     def run_rows(self, count: int, first_row: int = 0, population: int = 0, seed: int = 0, draw: int = 0) -> None:
         """Queue the plan for `count` rows: from `first_row` on, or drawn from the first `population`."""
-        self._rows_kernel.set_arg(7, _BATCH.pack(first_row, count, population, seed, draw & 0xFFFFFFFF))
+        _set_bytes(self._rows_kernel, 7, _BATCH.pack(first_row, count, population, seed, draw & 0xFFFFFFFF))
         self._runner.launch(self._rows_kernel, min(self._groups, -(-count // self._block_rows)))
 
     def step_weights(
@@ -96,7 +99,7 @@ class Routine:
         for group, (rate, step) in enumerate(zip(rates, steps, strict=True)):
             if step:
                 numbers[3 * group : 3 * group + 3] = rate, rate / (1 - 0.9**step), (1 - 0.999**step) ** -0.5
-        self._weights_kernel.set_arg(4, _SCHEDULE.pack(*numbers, tau, drift, lasso_scale))
+        _set_bytes(self._weights_kernel, 4, _SCHEDULE.pack(*numbers, tau, drift, lasso_scale))
         self._runner.launch(self._weights_kernel, self._jobs)
 
 

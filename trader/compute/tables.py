@@ -10,9 +10,17 @@ from trader.compute.plan import PANEL
 from trader.compute.runtime import cl
 from trader.errors import InputError
 
+_HUGE_PAGE = 2 << 20
+
 
 def allocate(device: Device, floats: int) -> cl.Buffer:
-    return cl.Buffer(device.context, cl.mem_flags.READ_WRITE, 4 * _with_padding(device, floats))
+    size = 4 * _with_padding(device, floats)
+    if size < _HUGE_PAGE // 8 or not device.shares_memory:
+        return cl.Buffer(device.context, cl.mem_flags.READ_WRITE, size)
+    # NumPy asks Linux for huge pages for an array of two or more, which spares the CPU most address translations.
+    pages = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+    aligned = pages[-pages.ctypes.data % _HUGE_PAGE :][:size]
+    return cl.Buffer(device.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=aligned)
 
 
 def _with_padding(device: Device, floats: int) -> int:
