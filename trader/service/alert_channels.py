@@ -1,6 +1,7 @@
 """The ways out: Apprise's services and the heartbeat. Nothing here repeats a URL, in a log or in an error."""
 
 import logging
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -12,6 +13,8 @@ from trader.service.logs import log
 
 HEARTBEAT_TIMEOUT_SECONDS = 10.0
 _NOTIFY_TYPES = {"trade": "info", "info": "info", "warning": "warning", "error": "failure"}
+_MARKDOWN_ANYWAY = {"Discord", "Guilded", "Mattermost", "Zulip"}
+"""These render what Apprise hands them as plain text, links and @everyone included."""
 
 Item = TypeVar("Item")
 
@@ -30,11 +33,15 @@ class Channel:
                 f"Alert URL {number} is not one that Apprise can use. Write one a line, as in "
                 "tgram://BOT_TOKEN/CHAT_ID or json://HOST/PATH; https://github.com/caronc/apprise lists the forms."
             )
-        self.name = f"Channel {number} ({self._apprise[0].service_name})"
+        service = self._apprise[0]
+        self.name = f"Channel {number} ({service.service_name})"
+        self._needs_escapes = str(service.service_name) in _MARKDOWN_ANYWAY and service.resolve_format("text") == "text"
 
     def send(self, alert: Alert) -> bool:
         # Apprise escapes a body that is declared as text, but not a title, so that holds our own words only.
         title, body = f"trader: {alert.code.replace('_', ' ')}", "\n".join(alert.lines)
+        if self._needs_escapes:
+            body = re.sub(r"[\\`*_~|<>&\[\]]", r"\\\g<0>", body).replace("@", "@\N{ZERO WIDTH SPACE}")
         return bool(self._apprise.notify(body, title, _NOTIFY_TYPES[alert.level], body_format="text"))
 
 

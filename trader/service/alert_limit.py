@@ -11,7 +11,13 @@ from trader.service.alert_rules import Alert
 
 BURST = 5
 MOST_GATHERED = 10
-_SAME_KIND = {"terminal_back": "terminal_lost", "bars_back": "stale_bars", "resumed": "halted", "closed": "opened"}
+_SAME_KIND = {
+    "terminal_back": "terminal_lost",
+    "bars_back": "stale_bars",
+    "resumed": "halted",
+    "trading_enabled": "trading_disabled",
+    "closed": "opened",
+}
 """Good news waits behind the bad that it ends, so that the last message is always the present state."""
 
 

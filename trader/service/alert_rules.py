@@ -1,12 +1,12 @@
 """What is worth an alert: the daemon's events, and what shows only in its status over time."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trader.market.bars import DAY_SECONDS
 from trader.market.clock import ServerClock
-from trader.rules.reasons import Reason
 from trader.service.alert_settings import AlertSettings
 from trader.service.status import Status, SymbolStatus
 from trader.trading.calendar import Calendar
@@ -35,14 +35,24 @@ def one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text[:MOST_LINE_CHARACTERS])
 
 
+@dataclass
+class _Wait:
+    """For a symbol's next bar. Only the minutes in which the market is open count."""
+
+    since_time: int
+    counted_time: int
+    open_seconds: int = 0
+    is_told: bool = False
+
+
 class AlertRules:
     def __init__(self, settings: AlertSettings, config: TradingConfig) -> None:
         self._settings, self._server = settings, config.terminal_clock()
         self._calendar = Calendar(config.risk, self._server)
         self._last: Status | None = None
         self._day_end_time = self._active_time = self._reminded_time = self._opened = self._closed = 0
-        self._day_had_bars = self._is_disabled = False
-        self._stale_bar_times: dict[str, int | None] = {}
+        self._day_had_bars = False
+        self._waits: dict[str, _Wait] = {}
 
     def on_event(self, event: Event) -> Iterator[Alert]:
         yield from self._end_day(event.time)
@@ -63,7 +73,6 @@ class AlertRules:
         self._last = status
         for symbol, lane in status["symbols"].items():
             yield from map(Alert.of, self._staleness(now, symbol, lane))
-        yield from map(Alert.of, self._permission(status))
         yield from self._idleness(status)
 
     def _end_day(self, now: int) -> Iterator[Alert]:
@@ -75,19 +84,22 @@ class AlertRules:
         self._day_had_bars = False
 
     def _staleness(self, now: int, symbol: str, lane: SymbolStatus) -> Iterator[Event]:
-        if symbol in self._stale_bar_times:
-            if self._stale_bar_times[symbol] != lane["last_bar_time"]:
-                del self._stale_bar_times[symbol]
+        if not self._settings.stale_minutes or lane["last_bar_time"] is None:
+            return
+        closed_time, wait = lane["last_bar_time"] + lane["bar_seconds"], self._waits.get(symbol)
+        if wait is None or wait.since_time != closed_time:
+            if wait and wait.is_told:
                 yield Event(now, "info", "bars_back", "Bars arrive again.", symbol)
-            return
-        grace_seconds, age_seconds = round(60 * self._settings.stale_minutes), lane["last_bar_age_seconds"]
-        if not grace_seconds or age_seconds is None or age_seconds < lane["bar_seconds"] + grace_seconds:
-            return
-        if all(self._is_market_open(time) for time in range(now, now - grace_seconds - 1, -60)):
-            self._stale_bar_times[symbol] = lane["last_bar_time"]
+            wait = self._waits[symbol] = _Wait(closed_time, closed_time)
+        most_seconds = lane["bar_seconds"] + 60 * self._settings.stale_minutes
+        while wait.open_seconds < most_seconds and wait.counted_time + 60 <= now:
+            wait.open_seconds += 60 * self._is_market_open(wait.counted_time)
+            wait.counted_time += 60
+        if wait.open_seconds >= most_seconds and not wait.is_told and self._is_market_open(now):
+            wait.is_told = True
             message = (
-                f"The last {lane['timeframe']} bar closed {timedelta(seconds=age_seconds)} ago, though the market "
-                "should be open. Check the terminal's connection with `trader doctor`."
+                f"No {lane['timeframe']} bar has closed since {_minute(closed_time)}, though the market should be "
+                "open. Check the terminal's connection with `trader doctor`."
             )
             yield Event(now, "warning", "stale_bars", message, symbol)
 
@@ -98,12 +110,6 @@ class AlertRules:
         moment = datetime.fromtimestamp(_MARKET_CLOCK.from_utc(self._server.to_utc(time)), UTC)
         is_workday = moment.weekday() < 5 and (moment.month, moment.day) not in HOLIDAYS
         return self._settings.open_on_weekends or (is_workday and moment.hour > 0)
-
-    def _permission(self, status: Status) -> Iterator[Event]:
-        refused = [lane for lane in status["symbols"].values() if lane["reason"] == Reason.TRADING_DISABLED]
-        if refused and not self._is_disabled:
-            yield Event(status["server_time"], "error", Reason.TRADING_DISABLED, refused[0]["explanation"])
-        self._is_disabled = bool(refused)
 
     def _idleness(self, status: Status) -> Iterator[Alert]:
         now = status["server_time"]

@@ -14,7 +14,7 @@ from trader.trading.config import TradingConfig
 class DaemonSettings(Settings):
     """The daemon's rhythm."""
 
-    poll_seconds: Annotated[float, Field(ge=0.01, le=30)] = 1.0
+    poll_seconds: Annotated[float, Field(ge=0.001, le=30)] = 1.0
     """How often it looks for a new bar and enforces the limits."""
     checkpoint_minutes: PositiveFloat = 10.0
     """How often the models are saved. A crash loses nothing: the bars since are learned again."""
