@@ -19,7 +19,7 @@ test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
 
 test-wine: $(VENV)/.dev
-	$(BIN)/pytest -m wine
+	TRADER_WINDOWS_PYTHON=$$(PYTHON=$(BIN)/python tests/bridge/prepare_wine.sh build/wine-python) $(BIN)/pytest -m wine
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

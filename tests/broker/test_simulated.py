@@ -52,7 +52,7 @@ def test_a_shorts_target_needs_the_ask():
     broker = broker_at()
     send(broker, SELL, 1.0, 1.101, 1.098)
     broker.on_bar("EURUSD", TUESDAY + HOUR - 1, 1.1, 1.1, 1.098, 1.099, 10)
-    assert [position.profit for position in broker.positions()] == [90.0]
+    assert [position.profit for position in broker.positions()] == pytest.approx([90.0])
 
 
 @pytest.mark.parametrize(

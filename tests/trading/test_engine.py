@@ -104,10 +104,10 @@ def test_a_missing_stop_is_restored_or_else_the_position_is_closed():
     rig.step()
     rig.agent.script = lambda *_: []
     (position,) = rig.broker.positions()
-    position.stop_loss = 0.0
+    rig.broker.set_stops(position, 0.0, 0.0)
     rig.step()
     assert position.stop_loss == 1.0952
-    position.stop_loss = 0.0
+    rig.broker.set_stops(position, 0.0, 0.0)
     rig.step()
     assert rig.column("SELECT exit_reason FROM trades") == ["no_stop"]
 

@@ -51,6 +51,8 @@ class Position:
     profit: float = 0.0
     """Floating, without swap."""
     swap: float = 0.0
+    margin: float = 0.0
+    """What it would need alone; known only on the simulated broker."""
 
 
 class Order(NamedTuple):

@@ -19,7 +19,7 @@ def levels_touched(
     side: Values, stop_loss: Values, take_profit: Values, high: Values, low: Values, spread: Values
 ) -> tuple[Values, Values]:
     """Whether bids from `low` to `high` reach the stop, and whether they reach the target. A level of 0 is none."""
-    middle = side * closing_price(side, (high + low) / 2, spread)
+    middle = side * ((high + low) / 2 + (side < 0) * spread)
     reach = (high - low) / 2 + TOUCH
     return (
         (middle - reach <= side * stop_loss) & (stop_loss > 0),

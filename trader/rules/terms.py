@@ -59,14 +59,17 @@ class Terms:
         self.commission_per_side = (self.costs.commission_per_lot or 0.0) / 2 * self.costs.multiplier
         self.rates = {**self.account.rates, self.account.currency: 1.0}
         """The worth of other currencies. A broker that sees their quotes keeps these fresh."""
+        is_fixed = spec.profit_currency == self.account.currency
+        self._fixed_money_per_price = self.money_per_price(1.0) if is_fixed else 0.0
 
     def spread(self, spread_points: Values, bid: Values) -> Values:
         """The spread to pay, as a price, where a bar or quote shows `spread_points`."""
-        if self.costs.spread_points is not None:
-            spread_points = spread_points * 0 + self.costs.spread_points
-        elif not self.costs.commission_per_lot:
+        costs = self.costs
+        if costs.spread_points is not None:
+            spread_points = spread_points * 0 + costs.spread_points
+        elif not costs.commission_per_lot:
             spread_points = larger(spread_points, ceil_to(MIN_ROUND_TRIP * bid / self.point, 1))
-        return spread_points * self.point * self.costs.multiplier
+        return spread_points * self.point * costs.multiplier
 
     def money_per_price(self, price: Values) -> Values:
         """What a move of 1.0 is worth to a position that closes at `price`."""
@@ -76,7 +79,7 @@ class Terms:
         return spec.contract_size * self._worth(spec.profit_currency, price)
 
     def profit(self, side: Values, open_price: Values, close_price: Values) -> Values:
-        return side * (close_price - open_price) * self.money_per_price(close_price)
+        return side * (close_price - open_price) * (self._fixed_money_per_price or self.money_per_price(close_price))
 
     def loss_at_stop(self, side: Values, price: Values, stop_loss: Values) -> Values:
         """What is lost from `price` until the stop has filled, with a round trip's commission."""

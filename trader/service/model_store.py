@@ -30,7 +30,7 @@ class ModelStore:
         return {int(path.stem): path for path in sorted(self.folder.glob("[0-9]*.safetensors"))}
 
     def listing(self) -> Iterator[dict[str, object]]:
-        for number, path in {0: self.first, **self.history(), "current": self.current}.items():
+        for number, path in [(0, self.first), *self.history().items(), ("current", self.current)]:
             try:
                 info = Model.load(path).info
                 preset, learned_to = info.preset, iso_time(info.trained_to)

@@ -30,6 +30,7 @@ class Supervisor:
         self._broker, self._feed, self._book, self._guard = broker, feed, book, guard
         self._calendar, self._lanes, self._announce = calendar, lanes, announce
         self._last_seen = (0, 0.0)
+        self._trading_disabled = ""
         self.lowest_equity = float("inf")
         """Since the engine last journalled it."""
 
@@ -37,6 +38,7 @@ class Supervisor:
         book, state = self._book, self._guard.state
         book.sync(now)
         self._judge(now)
+        self._report_permission()
         state.flattening = state.flattening and bool(book.plans)
         reason = close_all_for or self._guard.halt_reason() or (state.flattening and "flatten")
         reason = reason or (self._calendar.is_weekend(now) and Reason.WEEKEND)
@@ -70,6 +72,14 @@ class Supervisor:
         guard.judge(equity, book.lowest_equity, lowest_was_today=is_same_day)
         self.lowest_equity, book.lowest_equity = min(self.lowest_equity, book.lowest_equity), float("inf")
         self._last_seen = now, equity
+
+    def _report_permission(self) -> None:
+        if (problem := self._book.account.trading_disabled) != self._trading_disabled:
+            self._trading_disabled = problem
+            if problem:
+                self._announce("error", Reason.TRADING_DISABLED, problem, "")
+            else:
+                self._announce("info", "trading_enabled", "Trading is allowed again.", "")
 
     def _mend(self, plan: Plan, position: Position, now: int) -> None:
         """Give a position back its stop, or close it."""
