@@ -8,7 +8,7 @@ from trader.settings import Settings, any_case
 
 
 class CemSettings(Settings):
-    """The `cem` preset, which predicts fractals. A trained model keeps the settings that shaped it, from `features` on."""
+    """The `cem` preset, which predicts fractals. A trained model keeps its own settings from `features` on."""
 
     RUN_TIME: ClassVar[frozenset[str]] = frozenset(
         {"probation", "lots", "stop_atr", "target_atr", "hold_bars", "refresh_bars"}
@@ -29,8 +29,8 @@ class CemSettings(Settings):
     """When learning online, refresh the table after this many bars."""
 
     features: Annotated[Literal["candles", "article"], any_case] = "candles"
-    """What is known of each bar: its candle's shape, or the article's candle and five indicators."""
-    state_bars: int = Field(2, ge=1, le=50)
+    """What is known of each bar: its candle beside the one before, or the article's candle and five indicators."""
+    state_bars: int = Field(1, ge=1, le=50)
     """Bars in a state; 20 in the article."""
     clusters: int = Field(500, ge=2, le=4096)
     """Market states; fewer on a short history, to leave 20 bars to each."""

@@ -21,11 +21,13 @@ def typical_range(bars: Bars) -> Floats:
 
 
 def bar_features(bars: Bars, settings: CemSettings) -> Floats:
-    """A row for each bar. A candle's shape is in ATRs, so that it means the same in calm and wild years."""
-    candle = [bars.open - bars.low, bars.high - bars.open, bars.close - bars.open]
+    """A row for each bar."""
     if settings.features == "article":
-        return np.column_stack([*candle, *indicators(bars)])
-    return np.column_stack(candle) / typical_range(bars)[:, None]
+        return np.column_stack([bars.open - bars.low, bars.high - bars.open, bars.close - bars.open, *indicators(bars)])
+    # In ATRs, a shape means the same in calm and wild years. The root spends more clusters on closes near an extreme.
+    room = np.abs([bars.high - bars.close, bars.close - bars.low]) / typical_range(bars)
+    steps = [np.sign(np.diff(prices, prepend=prices[:1])) for prices in (bars.high, bars.low)]
+    return np.column_stack([*np.sqrt(room), *steps])
 
 
 class States(NamedTuple):
