@@ -135,10 +135,9 @@ def test_orders_replayed_on_bars_end_as_in_the_tester(shared_data):
 
 def ending(entry, stop_loss, take_profit, bars):
     broker = broker_for(["EURUSD"], 1e7, spread_points=None)
-    broker.on_quote("EURUSD", entry.time, entry.price, 0)
-    assert broker.open(Order("", "EURUSD", Side(entry.side), entry.lots, entry.price, 0, 0, 1)).status == Status.DONE
-    [position] = broker.positions()
-    position.stop_loss, position.take_profit = stop_loss, take_profit
+    broker.on_quote("EURUSD", entry.time, (stop_loss + take_profit) / 2, 0)  # Only the levels decide the ending.
+    order = Order("", "EURUSD", Side(entry.side), entry.lots, entry.price, stop_loss, take_profit, 1)
+    assert broker.open(order).status == Status.DONE
     # A bar that was a minute old at the entry may have made its high or low before it.
     for bar in range(bars.count_before(entry.time - 59), len(bars)):
         prices = (column.item(bar) for column in (bars.open, bars.high, bars.low, bars.close, bars.spread_points))

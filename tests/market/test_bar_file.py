@@ -113,6 +113,8 @@ PRICE_FORMS = {
     "MT4": text_of("", "{t:%Y.%m.%d},{t:%H:%M}," + OHLC + ",{v}"),
     "save as": text_of("", "{t:%Y.%m.%d %H:%M}," + OHLC + ",{v},0").encode("utf-16"),
     "FileWrite": text_of("symbol,time,open,high,low,close", "EURUSD,{t:%Y.%m.%d %H:%M}," + OHLC),
+    "symbols and a total": text_of("symbol," + HEADER, "eurusd ," + ROW).replace("eurusd ", "EURUSD", 1)
+    + "Total,,1,2,3,4,5,6\n",
     "HistData": text_of("", "{t:%Y%m%d %H%M%S};{o};{h};{l};{c};0"),
     "Dukascopy": text_of("Gmt time,Open,High,Low,Close,Volume", "{t:%d.%m.%Y %H:%M:%S}.000," + OHLC + ",{v}.5"),
     "Dukascopy local": text_of("Local time,Open,High,Low,Close", "{t:%d.%m.%Y %H:%M:%S}.000 GMT+0200," + OHLC),
@@ -129,6 +131,7 @@ REFUSALS = {
     "header but no bars": HEADER + "\n",
     "not text": bytes(range(256)) * 20,
     "no bars in its first 100 rows": "Dear trader,\nhere are your bars.\n",
+    "mixes spaces with another separator": text_of(HEADER, ROW).replace(",", " ").replace("\n", ",x\n"),
     "has no low column": CLEAN.replace("low", "depth"),
     "has no open column": "time,bid,ask,last,volume\n2024-01-02 10:00:01,1.1,1.2,0,0\n",
     "several columns are called 'close'": CLEAN.replace("spread", "close"),

@@ -47,20 +47,19 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "As traded", extent(facts["traded"])
     yield "Clock", "moved to the server's" if facts["zone_known"] else "taken as the server's (else give --zone)"
     yield "Last close", f"{facts['last_close']:.{facts['digits']}f}"
-    for label, column, zeros in (
-        ("Spread", "spread", facts["zero_spreads"]),
-        ("Volume", "volume", facts["zero_volumes"]),
-    ):
-        median = f"median {facts['median_spread_points']:g} points, " if column == "spread" else ""
-        yield (
-            label,
-            "none" if zeros == facts["bars"] else f"{median}zero on {zeros:,} bars ({zeros / facts['bars']:.0%})",
-        )
+    yield "Spread", _coverage(f"median {facts['median_spread_points']:g} points", facts["zero_spreads"], facts["bars"])
+    yield "Volume", _coverage("given", facts["zero_volumes"], facts["bars"])
     yield "Duplicates", f"{facts['duplicates']:,}"
     yield "Coarser bars", f"{facts['coarser_bars']:,}"
     yield "Gaps", f"{facts['gaps']:,}, apart from weekends and daily breaks"
     for rank, gap in enumerate(facts["longest_gaps"]):
         yield "" if rank else "Longest gaps", f"{_minute(gap['from'])} to {_minute(gap['to'])}"
+
+
+def _coverage(summary: str, zeros: int, bars: int) -> str:
+    if zeros == bars:
+        return "none"
+    return f"{summary}, but zero on {zeros:,} bars ({zeros / bars:.0%})" if zeros else summary
 
 
 def _minute(iso_time: str) -> str:

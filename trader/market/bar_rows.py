@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from trader.errors import InputError
 from trader.market.bars import Floats, Ints, iso_time
-from trader.market.columns import PRICES, role_of
+from trader.market.columns import PRICES, plain_name, role_of
 from trader.market.numbers import parse_numbers
 from trader.market.profile import price_digits
 from trader.market.table import Table
@@ -16,7 +16,7 @@ from trader.market.timestamps import parse_times
 
 _MEND = "Mend or delete that row."
 _LARGEST_JUMP = 50
-_TOTALS = r"(?i)\s*(grand )?(totals?|sum|summe|average|mean|count|min|max)\b"
+_TOTALS = r"(?i)\b(?:totals?|sum|summe|average|mean|count|min|max)\b"
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,8 @@ def count_rows(numbers: "Ints | pd.Index") -> str:
 
 def parse_rows(table: Table, date_order: str, notes: list[str]) -> Rows:
     cells = _without_labels(table.cells, notes)
-    if "symbol" in cells and len(symbols := cells["symbol"].dropna().drop_duplicates()) > 1:
-        raise InputError(
-            f"row {symbols.index[1]} is of {symbols.iloc[1]!r}, but row {symbols.index[0]} is of {symbols.iloc[0]!r}. "
-            "Give each symbol its own file."
-        )
+    if "symbol" in cells:
+        _check_one_symbol(cells["symbol"])
     times = parse_times(cells["date"], cells.get("clock"), date_order)
     numbers = cells.index.to_numpy()
     prices = [parse_numbers(cells[role], table.decimal_mark) for role in PRICES]
@@ -70,14 +67,24 @@ def parse_rows(table: Table, date_order: str, notes: list[str]) -> Rows:
     return rows
 
 
+def _check_one_symbol(cells: "pd.Series") -> None:
+    symbols = cells.dropna().drop_duplicates().astype("str")
+    for row, symbol in symbols.items():
+        if plain_name(symbol) != plain_name(first := symbols.iloc[0]):
+            raise InputError(
+                f"row {row} is of {symbol!r}, but row {symbols.index[0]} is of {first!r}. Give each symbol its own file."
+            )
+
+
 def _without_labels(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Leave out empty rows, and those that hold units, a repeated header, a footer or totals."""
     dates = cells["date"]
-    if pd.api.types.is_string_dtype(dates) or isinstance(dates.dtype, pd.CategoricalDtype):
+    if dates.dtype == "str":
         undated = cells[~dates.str.match(r"\s*\d", na=False)]
         text = undated.astype("str").fillna("")
         priced = np.logical_or.reduce([text[role].str.contains(r"^\W*\d").to_numpy() for role in PRICES])
-        labels = text[~priced | text["date"].str.match(_TOTALS).to_numpy()]
+        totals = (text.get("symbol", "") + " " + text["date"]).str.contains(_TOTALS).to_numpy()
+        labels = text[~priced | totals]
         for role in PRICES:
             for row, name in labels[role].drop_duplicates().items():
                 if (found := role_of(name)) in PRICES and found != role and name.lower() != "price":

@@ -89,6 +89,8 @@ def _find_layout(lines: list[str]) -> _Layout:
             cells = _split(line, separator)
             roles = set(map(names.role_of, cells)) - {None}
             if roles.issuperset(PRICES):
+                if separator == _SPACES and re.search(r"[,;|]\w", line):
+                    raise InputError(f"the header in row {row + 1} mixes spaces with another separator. Use one.")
                 return _Layout(separator, cells, names.named_columns(cells), row + 1)
             if len(roles) >= 2 and len(cells) >= 4 and separator != _SPACES:
                 nearest_header = cells
@@ -161,9 +163,7 @@ def _check_last_line(content: bytes, layout: _Layout) -> None:
 def _parse(source: io.BytesIO, layout: _Layout, width: int, decimal_mark: str) -> pd.DataFrame:
     """Columns of plain numbers come back as numbers, and all others as they are written."""
     start = source.tell()
-    # Dates and times of day repeat when they stand apart, and a category's text is then handled once.
-    text_type = "category" if "clock" in layout.columns else "str"
-    types = {at: text_type for role, at in layout.columns.items() if role in TEXT_ROLES}
+    types = {at: "str" for role, at in layout.columns.items() if role in TEXT_ROLES}
     while True:
         source.seek(start)
         try:
@@ -183,14 +183,8 @@ def _parse(source: io.BytesIO, layout: _Layout, width: int, decimal_mark: str) -
             opened = re.search(r"starting at row (\d+)", str(error))
             where = f"in row {int(opened[1]) + layout.skipped_rows + 1}" if opened else f"({error})"
             raise InputError(f"a quotation mark {where} is never closed. Mend or delete that row.") from None
-        spelled = {at: "str" for at in layout.columns.values() if not _is_faithful(cells[at], types.get(at))}
-        if not spelled:
+        # A column with some text in it comes back as a mixture, so it is read again as it is written.
+        mixed = [at for at in layout.columns.values() if at not in types and cells[at].dtype.kind not in "fiu"]
+        if not mixed:
             return cells
-        types |= spelled
-
-
-def _is_faithful(column: "pd.Series", asked_type: str | None) -> bool:
-    """False where pandas has mixed numbers with text, or has taken a time such as 000100 for a number."""
-    if asked_type == "category":
-        return column.cat.categories.dtype.kind == "O"
-    return asked_type == "str" or column.dtype.kind in "fiu"
+        types |= dict.fromkeys(mixed, "str")

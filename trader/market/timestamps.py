@@ -42,9 +42,13 @@ def parse_times(dates: "pd.Series", clocks: "pd.Series | None", date_order: str)
             raise InputError(f"row {column.isna().idxmax()} has prices but no time. Mend or delete that row.")
     if clocks is not None and _holds_dates(clocks):  # A full time, beside a column that repeats its date
         dates, clocks = clocks, None
-    times = _whole_times(dates, date_order)
-    if clocks is not None:
-        times = _add_clocks(times.written - times.written % DAY_SECONDS, clocks)
+    if clocks is None:
+        times = _whole_times(dates, date_order)
+    else:
+        codes = dates.factorize()[0]
+        first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+        days = _whole_times(dates.iloc[first_rows], date_order).written // DAY_SECONDS
+        times = _add_clocks(days[codes] * DAY_SECONDS, clocks)
     if (far := (times.written < _EARLIEST_TIME) | (times.written > _LATEST_TIME)).any():
         raise _not_a_time(dates, int(far.argmax()))
     if (odd := times.written % 60 != 0).any():
@@ -67,12 +71,6 @@ def _not_a_time(cells: "pd.Series", position: int) -> InputError:
 
 
 def _whole_times(cells: "pd.Series", date_order: str) -> Times:
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        first_rows = cells.drop_duplicates()
-        times = _whole_times(first_rows.astype("str"), date_order)
-        of_code = np.zeros(len(cells.cat.categories), np.int64)
-        of_code[first_rows.cat.codes] = times.written
-        return Times(of_code[cells.cat.codes])
     if cells.dtype.kind == "M":
         written, utc = (each.tz_localize(None).as_unit("s").to_numpy().view(np.int64) for each in _both_clocks(cells))
         return Times(written, None if cells.dt.tz is None else utc)
@@ -129,7 +127,7 @@ def _parse_each(cells: "pd.Series", parse: Callable[[str], _Value | None]) -> tu
 
 def _add_clocks(days: Ints, clocks: "pd.Series") -> Times:
     # Spreadsheets drop leading zeros, so 100 is 01:00 among four-digit times and 00:01:00 among six-digit ones.
-    digits = 6 if pd.Series(clocks.unique()).astype("str").str.fullmatch(r"\s*\d{5,6}\s*").any() else 4
+    digits = 6 if any(re.fullmatch(r"\d{5,6}", str(text).strip()) for text in clocks.unique().tolist()) else 4
     codes, values = _parse_each(clocks, lambda text: _parse_clock(text, digits))
     written = days + np.array([seconds for seconds, _ in values], np.int64)[codes]
     zoned = np.array([offset is not None for _, offset in values])
