@@ -1,6 +1,6 @@
 import pytest
 
-from tests.live.rig import QUICK_BRIDGE, Rig, patiently
+from tests.live.rig import Rig, patiently
 from tests.support import random_bars
 from trader.market.bars import iso_time
 from trader.market.export import write_bars
@@ -16,7 +16,7 @@ def shared_rig(tmp_path_factory):
     write_bars(BARS, folder / "EURUSD_H1.csv")
     write_bars(random_bars(1500, seed=1, price=160, digits=3), folder / "EURJPY_H1.csv", digits=3)
     files, account = ["EURUSD_H1.csv", "EURJPY_H1.csv"], {"rates": {"JPY": 0.0068}}
-    with Rig(folder, files, iso_time(BARS.time.item(FIRST)), *QUICK_BRIDGE, account=account) as rig:
+    with Rig(folder, files, iso_time(BARS.time.item(FIRST)), account=account) as rig:
         rig.first_setup = rig.terminal.setup()
         yield rig
 

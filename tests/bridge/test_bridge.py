@@ -6,11 +6,12 @@ import resource
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
-from tests.live.rig import TOKEN, Rig, free_port, order_at, patiently, write_single_file
+from tests.live.rig import PASSWORD, TOKEN, Rig, order_at, patiently, write_single_file
 from tests.support import run_trader, wait_for
 from trader.bridge.credentials import read_secret
 from trader.broker.protocol import Status
@@ -45,10 +46,12 @@ def test_orders_survive_kills_and_a_full_disk_stops_only_entries(rig, tmp_path):
         client = own.client(allow_real_account=True)
         answered, cut_off = order_at(client), order_at(client)
         reply = client.open(answered)
-        own.terminal.inject("order_send", "hang", 5, carried_out=True)
-        assert own.client(allow_real_account=True, timeout_seconds=0.5).open(cut_off).status is Status.UNKNOWN
-        wait_for(lambda: own.terminal["fired"])
-        own.stop(own.bridge, kill=True)
+        own.terminal.inject("order_send", "hang", 600, carried_out=True)
+        with ThreadPoolExecutor() as pool:
+            pending = pool.submit(client.open, cut_off)
+            wait_for(lambda: own.terminal["fired"])
+            own.stop(own.bridge, kill=True)
+        assert pending.result().status is Status.UNKNOWN
         own.start_bridge()
         patiently(client.now)
         assert (client.open(answered), client.open(cut_off).status) == (reply, Status.UNKNOWN)
@@ -59,7 +62,11 @@ def test_orders_survive_kills_and_a_full_disk_stops_only_entries(rig, tmp_path):
         assert client.close(client.positions()[0]).status is Status.DONE
         resource.prlimit(own.bridge.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         assert client.open(order_at(client)).status is Status.DONE
-        assert TOKEN not in own.log()
+
+        (worker,) = psutil.Process(own.bridge.pid).children()
+        shown = f"{worker.cmdline()} {worker.environ()} {own.log()}"
+    shown += "".join(path.read_text("latin-1") for path in (tmp_path / "bridge-state" / "simulated").iterdir())
+    assert ("10009" in shown, TOKEN in shown, PASSWORD in shown) == (True, False, False)
 
 
 def test_secrets_come_from_a_file_then_a_credential_then_the_environment(tmp_path, monkeypatch):
@@ -72,7 +79,7 @@ def test_secrets_come_from_a_file_then_a_credential_then_the_environment(tmp_pat
     assert read_secret("mt5-password", tmp_path / "other") == "from Notepad"
 
 
-def test_the_single_file_serves_without_trader_and_keeps_its_secrets(rig, terminal, tmp_path):
+def test_the_single_file_is_python_3_9_and_imports_nothing_of_trader(tmp_path):
     run_trader("bridge", "--write", "bridge.pyz", cwd=tmp_path)
     with zipfile.ZipFile(tmp_path / "bridge.pyz") as archive:
         trees = [ast.parse(archive.read(name), feature_version=(3, 9)) for name in archive.namelist()]
@@ -80,24 +87,6 @@ def test_the_single_file_serves_without_trader_and_keeps_its_secrets(rig, termin
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
     assert {name.split(".")[0] for name in imported} - sys.stdlib_module_names == {"waitress", "trader_bridge"}
-
-    (tmp_path / "MetaTrader5.py").write_text("from trader.broker.terminal.package import *")
-    port, password = free_port(), "a password to keep"
-    secrets = {"TRADER_BRIDGE_TOKEN": TOKEN, "TRADER_MT5_PASSWORD": password, "PYTHONPATH": str(tmp_path)}
-    command = [sys.executable, "bridge.pyz", "--port", str(port), "--terminal", terminal.address, "--login", "1001"]
-    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | secrets, stderr=subprocess.PIPE, text=True) as bridge:
-        try:
-            client = rig.client(url=f"http://127.0.0.1:{port}")
-            assert client.open(order_at(client)).status is Status.DONE
-            (worker,) = psutil.Process(bridge.pid).children()
-            shown = str(worker.cmdline()) + str(worker.environ())
-        finally:
-            bridge.terminate()
-        shown += bridge.stderr.read()
-    shown += "".join(path.read_text("latin-1") for path in (tmp_path / "bridge-state").iterdir())
-    assert "10009" in shown
-    assert TOKEN not in shown
-    assert password not in shown
 
 
 @pytest.mark.parametrize(("token", "words"), [("short", "16 or more"), (TOKEN, "lacks MetaTrader5")])

@@ -13,10 +13,28 @@ from tests.live.rig import order_at
 from trader.broker.terminal import package
 
 VALUES = {
-    "int": 1, "int0": 0, "float": 1.0, "bool": True, "IntEnum": IntEnum("One", "ONE").ONE, "None": None,
-    "np.int64": np.int64(1), "np.int32": np.int32(1), "np.float64": np.float64(1), "np.float32": np.float32(1),
-    "Decimal": Decimal(1), "str": "a", "np.str_": np.str_("a"), "bytes": b"a", "datetime": datetime(2024, 1, 1),
-    "nan": np.nan, "inf": np.inf, "-1": -1, "2**31": 2**31, "2**32": 2**32, "2**63": 2**63, "2**64": 2**64,
+    "int": 1,
+    "int0": 0,
+    "float": 1.0,
+    "bool": True,
+    "IntEnum": IntEnum("One", "ONE").ONE,
+    "None": None,
+    "np.int64": np.int64(1),
+    "np.int32": np.int32(1),
+    "np.float64": np.float64(1),
+    "np.float32": np.float32(1),
+    "Decimal": Decimal(1),
+    "str": "a",
+    "np.str_": np.str_("a"),
+    "bytes": b"a",
+    "datetime": datetime(2024, 1, 1),
+    "nan": np.nan,
+    "inf": np.inf,
+    "-1": -1,
+    "2**31": 2**31,
+    "2**32": 2**32,
+    "2**63": 2**63,
+    "2**64": 2**64,
 }
 
 

@@ -8,13 +8,12 @@ import pytest
 
 from tests.bridge.conftest import BARS, FIRST
 from tests.bridge.engines import LiveEngine, buyer
-from tests.live.rig import Rig, order_at, patiently
+from tests.live.rig import Rig, order_at
 from tests.support import ScriptedAgent, wait_for
 from trader.bridge.wire import BridgeError
 from trader.broker.protocol import BrokerUnavailableError, DealKind, Status
 from trader.broker.terminal import package
 from trader.market.bars import Timeframe
-from trader.rules.values import Side
 
 H1 = Timeframe.H1
 
@@ -130,10 +129,9 @@ def test_with_algo_trading_off_the_setting_is_named_and_nothing_is_tried(rig, te
 
 def test_an_initialize_that_hangs_is_replaced_with_back_off_and_sigterm_is_prompt(rig, tmp_path):
     with Rig(tmp_path, [rig.folder / "EURUSD_H1.csv"], "2024-02-01") as own:
-        own.client()
-        own.stop(own.bridge)
         own.terminal.inject("initialize", "hang", 600, times=100)
-        own.start_bridge("--start-seconds", 1.5)
+        own.stop(own.bridge)
+        own.start_bridge("--start-seconds", 1)
         client, refusals = own.client(connect=False), []
 
         def has_tried_twice():
@@ -234,16 +232,8 @@ def test_stale_and_partial_first_answers_are_asked_for_again(terminal, client):
 
 def test_a_tick_without_prices_is_not_traded(rig, terminal):
     live = LiveEngine(rig, buyer())
+    live.poll()
     terminal.inject("symbol_info_tick", "zero")
     live.play(2)
     assert live.column("SELECT reason FROM decisions") == ["stale_quote", "ordered"]
     assert [request["price"] > 1 for request in terminal["requests"]] == [True]
-
-
-def test_a_hanging_call_costs_one_worker_and_no_duplicate(terminal, client):
-    terminal.inject("order_send", "hang", 600, carried_out=True)
-    order = order_at(client, Side.SELL)
-    assert client.open(order).status is Status.UNKNOWN
-    patiently(client.now)
-    assert client.open(order).status is Status.UNKNOWN
-    assert len(client.positions()) == 1

@@ -2,15 +2,18 @@
 
 import contextlib
 import functools
+import os
 import socket
 import sqlite3
 import subprocess
+import sys
+import threading
 import uuid
 
 import httpx
 import tomli_w
 
-from tests.support import start_trader, wait_for
+from tests.support import TRADER, start_trader, wait_for
 from trader.bridge.single_file import single_file
 from trader.broker.client import TerminalClient
 from trader.broker.protocol import BrokerUnavailableError, Order
@@ -20,9 +23,8 @@ from trader.broker.terminal.setup import LOGIN
 from trader.rules.terms import CostSettings
 from trader.rules.values import Side
 
-TOKEN = "a-token-for-the-tests"
+TOKEN, PASSWORD = "a-token-for-the-tests", "a password to keep"
 MAGIC = 77
-QUICK_BRIDGE = ("--call-seconds", 1, "--start-seconds", 5)
 
 
 def free_port():
@@ -61,15 +63,15 @@ class Rig:
             "settle_seconds": 0.01,
         }
         self.configure(**config)
-        (folder / "bridge.toml").write_text((folder / "config.toml").read_text())
         simulate = [word for file in files for word in ("--simulate", file)]
-        self._bridge_words = ["--config", "bridge.toml", *simulate, "--from", start, "--bar-seconds", 0]
+        self._simulation = [*simulate, "--from", start, "--bar-seconds", 0]
         self._bridge_options = bridge_options
         self.bridge = self.daemon = self.terminal = None
         self._clients = []
 
     def __enter__(self):
-        self.start_bridge()
+        self.bridge = start_trader("bridge", *self._simulation, *self._bridge_options, cwd=self.folder)
+        wait_for(self._is_listening)
         self.terminal = Terminal(self.folder / "bridge-state")
         return self
 
@@ -83,15 +85,22 @@ class Rig:
 
     def configure(self, terminal=None, **config):
         section = {key: value for key, value in (self.terminal_section | (terminal or {})).items() if value is not None}
-        fields = {"daemon": {"poll_seconds": 0.01}, "terminal": section} | config
+        fields = {"daemon": {"poll_seconds": 0.003}, "terminal": section} | config
         (self.folder / "config.toml").write_text(tomli_w.dumps(fields))
 
     def start_bridge(self, *options):
-        self.bridge = start_trader("bridge", *self._bridge_words, *(options or self._bridge_options), cwd=self.folder)
+        """Start it again, now as the single file, which finds the stand-in under the real package's name."""
+        (self.folder / "MetaTrader5.py").write_text("from trader.broker.terminal.package import *")
+        places = ["--port", self.port, "--terminal", self.terminal.address, "--state-dir", "bridge-state/simulated"]
+        words = [sys.executable, write_single_file(self.folder), *places, *(options or self._bridge_options)]
+        search_path = os.pathsep.join([str(self.folder), os.environ.get("PYTHONPATH", "")])
+        self.bridge = self._start(
+            words, PYTHONPATH=search_path, TRADER_BRIDGE_TOKEN=TOKEN, TRADER_MT5_PASSWORD=PASSWORD
+        )
         wait_for(self._is_listening)
 
     def start_daemon(self, *options, mode="live"):
-        self.daemon = start_trader("run", "--mode", mode, *options, cwd=self.folder)
+        self.daemon = self._start([*TRADER, "run", "--mode", mode, *options])
 
     def stop(self, process, kill=False):
         if process is not None:
@@ -134,6 +143,15 @@ class Rig:
 
     def log(self):
         return (self.folder / "trader.log").read_text()
+
+    def _start(self, words, **variables):
+        """Output reaches the log through a pipe, as under systemd, so a limit on the process's files spares it."""
+        options = {"cwd": self.folder, "env": os.environ | variables, "stderr": subprocess.STDOUT}
+        process = subprocess.Popen([*map(str, words)], stdout=subprocess.PIPE, **options)
+        with process.stdout, (self.folder / "trader.log").open("ab") as log:
+            copier = subprocess.Popen(["cat"], stdin=process.stdout, stdout=log)
+        threading.Thread(target=copier.wait, daemon=True).start()
+        return process
 
     def _is_listening(self):
         assert self.bridge.poll() is None, self.log()

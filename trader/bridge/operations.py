@@ -24,8 +24,7 @@ from .wire import (
 
 BAD_ARGUMENTS, AUTO_TRADING_DISABLED, FIRST_IPC_ERROR = -2, -8, -10000
 TERMINAL_FORBIDS_ROBOTS = 10027
-END_OF_HISTORY = 2**31 - 1
-"""Deals are stamped by the server's clock, so a window that ended at our own "now" could hide the newest."""
+_YEAR_SECONDS = 366 * 86_400
 
 _TERMINAL_FIELDS = ("trade_allowed", "tradeapi_disabled", "maxbars", "build")
 _BAR_FIELDS = ["time", "open", "high", "low", "close", "tick_volume", "spread"]
@@ -140,7 +139,8 @@ class Operations:
 
     def _deals(self, since_time: int, known_count: int, known_ticket: int) -> list[Json]:
         """The deals since a time, less those that the client has: `known_count` of them, up to `known_ticket`."""
-        window = whole_number("since_time", since_time, END_OF_HISTORY), END_OF_HISTORY
+        # Deals are stamped by the server's clock, so a window that ended at our own "now" could hide the newest.
+        window = whole_number("since_time", since_time, 2**32), max(since_time, int(time.time())) + _YEAR_SECONDS
         if self._read("history_deals_total", *window) == known_count:
             return []
         deals = self._read("history_deals_get", *window)

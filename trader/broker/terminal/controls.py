@@ -103,6 +103,7 @@ class Controls:
             "ticks": {symbol: state.tick_record(symbol) for symbol in state.bars},
             "positions": [state.position_record(position) for position in state.broker.positions()],
             "deals": state.deals,
+            "entry_count": sum(deal["order"] > 0 and deal["entry"] == 0 for deal in state.deals),
             "requests": list(self._functions.requests),
             "fired": self._faults.fired,
             "waiting_faults": len(self._faults.waiting),

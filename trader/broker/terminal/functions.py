@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from math import inf
 from typing import Any
 
 from trader.bridge.wire import Json
@@ -86,8 +87,8 @@ class Functions:
         if dates:
             return self._state.deals_between(*dates)
         if position:
-            return [deal for deal in self._state.deals_between(0, 2**31) if deal["position_id"] == position]
-        return [deal for deal in self._state.deals_between(self._state.now - 86_400, 2**31) if deal["order"] == ticket]
+            return [deal for deal in self._state.deals_between(0, inf) if deal["position_id"] == position]
+        return [deal for deal in self._state.deals_between(self._state.now - 86_400, inf) if deal["order"] == ticket]
 
     def history_deals_total(self, start_time: float, end_time: float) -> int:
         return len(self._state.deals_between(start_time, end_time))

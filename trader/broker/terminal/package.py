@@ -4,19 +4,17 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NoReturn
 
-import numpy as np
-
 from trader.broker.terminal.connection import Connection
 
 TIMEFRAME_D1 = 16408
 _PRICES = [(name, "f8") for name in ("open", "high", "low", "close")]
-_BAR = np.dtype([("time", "i8"), *_PRICES, ("tick_volume", "u8"), ("spread", "i4"), ("real_volume", "u8")])
+_BAR = [("time", "i8"), *_PRICES, ("tick_volume", "u8"), ("spread", "i4"), ("real_volume", "u8")]
 
 _FLOAT_FIELDS = ("volume", "price", "stoplimit", "sl", "tp")
 _TEXT_FIELDS = ("symbol", "comment")
 _INT_RANGES = {
-    **dict.fromkeys(("action", "deviation", "type", "type_filling", "type_time"), range(2**32)),
-    **dict.fromkeys(("magic", "order", "position", "position_by"), range(2**64)),
+    **dict.fromkeys(("action", "type", "type_filling", "type_time"), range(2**32)),
+    **dict.fromkeys(("magic", "deviation", "order", "position", "position_by"), range(2**64)),
     "expiration": range(-(2**63), 2**63),
 }
 
@@ -88,6 +86,8 @@ def symbol_select(*arguments: Any, **options: Any) -> bool:
 
 
 def copy_rates_from_pos(*arguments: Any, **options: Any) -> Any:
+    import numpy as np  # Here, so that a new worker attaches at once.
+
     rows = _positional("copy_rates_from_pos", str, int, int, int)(*arguments, **options)
     return None if rows is None else np.array([(*row, 0) for row in rows], _BAR)
 

@@ -18,6 +18,7 @@ from trader.market.clock import ServerClock
 from trader.market.resample import resample
 from trader.market.symbols import TERMINAL_NAMES, find_spec
 from trader.rules.terms import Terms
+from trader.rules.values import cents
 
 # As at a real broker, deals, orders and positions are not numbered alike.
 FIRST_DEAL, FIRST_ORDER = 50_000_000, 70_000_000
@@ -110,7 +111,7 @@ class State:
             "sl": position.stop_loss,
             "tp": position.take_profit,
             "swap": position.swap,
-            "profit": position.profit,
+            "profit": cents(position.profit),
             "symbol": position.symbol,
             "comment": position.comment,
         }
