@@ -56,7 +56,7 @@ def judge(model, market, config):
     print(
         f"  {counts.sum():,} training bars: {accuracy(policy, counts):.1%} right, commonest label "
         f"{counts.sum(axis=0).max() / counts.sum():.1%}; {share_of_best(policy, counts):.2%} of the best table, "
-        f"{share_of_best(learn_policy(permuted, settings, settings.iterations, rng), permuted):.2%} with labels permuted"
+        f"{share_of_best(learn_policy(permuted, settings, settings.iterations, rng), permuted):.2%} if permuted"
     )
     split = bars.count_before(model.info.trained_to + 1)
     clusters = States(*(model.tensors[name] for name in States._fields)).clusters(bars, settings)

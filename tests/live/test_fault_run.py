@@ -33,7 +33,8 @@ def test_no_fault_doubles_an_order_or_loses_a_cent(small_market, tmp_path, round
 
     entries = [deal for deal in deals if deal["magic"] and deal["entry"] == 0]
     assert max(Counter(deal["comment"] for deal in entries).values()) == 1
-    assert max(Counter((deal["time"] // 3600, deal["type"]) for deal in entries).values()) == 1
+    # By the bar that decided it, which its id names: an order that is held up may fill during a later one.
+    assert max(Counter(deal["comment"].split("-")[1] for deal in entries).values()) == 1
     filled = rig.rows("SELECT id, position_id FROM orders WHERE state IN ('open', 'closed')")
     assert dict(filled) == {deal["comment"]: deal["position_id"] for deal in entries}
 

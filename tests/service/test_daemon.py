@@ -59,7 +59,7 @@ def test_killed_at_random_it_ends_with_the_trades_of_a_replay(small_market, tmp_
     replayed = trader_json(*replay, *(["--learn"] if learn else []), cwd=tmp_path)
 
     assert summary["trades"] >= 200
-    assert summary | {"mode": "replay"} == replayed
+    assert summary | {"mode": "replay", "report": "out/report.html"} == replayed
     pd.testing.assert_frame_equal(load_results(tmp_path / "state").trades, load_results(tmp_path / "out").trades)
 
 

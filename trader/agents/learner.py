@@ -177,7 +177,7 @@ class Learner:
         return bool(np.isfinite(self._runner.read()[: self._planner.layout.meter]).all())
 
     def export_state(self, *, replay: bool = False) -> dict[str, Array]:
-        """Keys like `online.encoder.0.weights` (inputs × outputs), `target.actor.1.bias`, `online.critic1.0.weights`."""
+        """All but the replay buffer, unless asked. Keys are like `target.critic1.0.weights` (inputs × outputs)."""
         state: dict[str, Array] = dict(self._planner.layout.unpack(self._runner.read()))
         state["counters"] = np.array([*self._steps, self._rows_seen, self._seed], np.int64)
         if replay:

@@ -7,12 +7,9 @@ from trader.cli.common import ConfigOption, JsonOption, load_config, print_json,
 app = typer.Typer()
 
 
-@app.command()
+@app.command(rich_help_panel="Research", epilog="Example: TRADER_DEVICE=cpu trader bench")
 def bench(config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Time the article's networks on this device.
-
-    Example: TRADER_DEVICE=cpu trader bench
-    """
+    """Time the article's networks on this device."""
     from trader.agents.learner_speed import BATCH_SIZES, time_article_networks
     from trader.compute.device import select_device
 

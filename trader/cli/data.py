@@ -6,13 +6,15 @@ from typing import Any
 import typer
 
 from trader.cli import common
+from trader.cli.fetch import fetch
 
 app = typer.Typer()
 data_app = typer.Typer(help="Describe a bar file, or download one.", no_args_is_help=True)
 app.add_typer(data_app, name="data", rich_help_panel="Getting started")
+data_app.command(epilog="Example: trader data fetch --symbol EURUSD --timeframe H1 --from 2018 --out data")(fetch)
 
 
-@data_app.command()
+@data_app.command(epilog="Example: trader data inspect EURUSD_H1.csv")
 @common.reads_bars
 def inspect(
     file: common.BarFileArgument,
@@ -21,10 +23,7 @@ def inspect(
     *,
     data: common.Reading,
 ) -> None:
-    """Describe a bar file: its range, timeframe, gaps, duplicates and spreads.
-
-    Example: trader data inspect EURUSD_H1.csv
-    """
+    """Describe a bar file: its range, timeframe, gaps, duplicates and spreads."""
     from trader.market.inspection import inspect_bar_file
 
     config = common.load_config(config_path, data=data)

@@ -6,11 +6,9 @@ from typing import Annotated
 import typer
 
 from trader.cli import common
-from trader.cli.data import data_app
 from trader.errors import InputError
 
 
-@data_app.command(epilog="Example: trader data fetch --symbol EURUSD --timeframe H1 --from 2018 --out data")
 def fetch(
     symbols: Annotated[list[str] | None, typer.Option("--symbol", help="Else the config's symbols.")] = None,
     timeframe: Annotated[str | None, typer.Option(help="Such as H1; else the config's.")] = None,

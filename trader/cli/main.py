@@ -4,7 +4,22 @@ import sys
 
 import typer
 
-from trader.cli import bench, bridge, control, data, evaluate, models, run, search, service, setup, train
+from trader.cli import (
+    bench,
+    bridge,
+    control,
+    dashboard,
+    data,
+    doctor,
+    evaluate,
+    models,
+    report,
+    run,
+    search,
+    service,
+    setup,
+    train,
+)
 from trader.errors import InputError
 
 app = typer.Typer(
@@ -13,7 +28,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (setup, data, train, evaluate, search, run, control, models, bridge, service, bench):
+for commands in (
+    setup,
+    data,
+    train,
+    report,
+    evaluate,
+    search,
+    bench,
+    run,
+    control,
+    models,
+    dashboard,
+    doctor,
+    bridge,
+    service,
+):
     app.add_typer(commands.app)
 
 

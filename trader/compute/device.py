@@ -18,14 +18,17 @@ _GPU_GROUPS_PER_UNIT = 4
 class Device:
     """A context, a queue and the kernels. Making one raises cl.Error if the device cannot compile them."""
 
-    def __init__(self, device: cl.Device, *, gpu_tiling: bool | None = None, tile: int | None = None) -> None:
+    def __init__(
+        self, device: cl.Device, threads: int = 0, *, gpu_tiling: bool | None = None, tile: int | None = None
+    ) -> None:
         """The device's type chooses the tiling, and its registers the tile, unless they are given."""
         self.name = _describe(device)
         self.gpu_tiling = not device.type & cl.device_type.CPU if gpu_tiling is None else gpu_tiling
         # A tile of 6 × 16 sums fills 12 of AVX2's 16 registers; AVX-512 holds 16 sums in each.
         self._tile = tile or (12 if device.native_vector_width_float >= 16 else 6)
         self.group_shape = (16, 16) if self.gpu_tiling else (1, 1)
-        self.parallel_groups: int = device.max_compute_units * (_GPU_GROUPS_PER_UNIT if self.gpu_tiling else 1)
+        units: int = device.max_compute_units
+        self.parallel_groups = units * _GPU_GROUPS_PER_UNIT if self.gpu_tiling else min(units, threads or units)
         self.largest_buffer_bytes: int = device.max_mem_alloc_size
         self.shares_memory = not self.gpu_tiling and _has_fine_grained_memory(device)
         self.context = cl.Context([device])
@@ -95,7 +98,7 @@ def _open(settings: DeviceSettings) -> Device:
     failures = ""
     for device in matching_devices(settings):
         try:
-            return Device(device)
+            return Device(device, settings.threads)
         except cl.Error as error:
             lines = str(error).splitlines()
             cause = next((line for line in lines if "error:" in line), lines[0])

@@ -72,7 +72,8 @@ def _check_one_symbol(cells: "pd.Series") -> None:
     for row, symbol in symbols.items():
         if plain_name(symbol) != plain_name(first := symbols.iloc[0]):
             raise InputError(
-                f"row {row} is of {symbol!r}, but row {symbols.index[0]} is of {first!r}. Give each symbol its own file."
+                f"row {row} is of {symbol!r}, but row {symbols.index[0]} is of {first!r}. "
+                "Give each symbol its own file."
             )
 
 
@@ -80,7 +81,7 @@ def _without_labels(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Leave out empty rows, and those that hold units, a repeated header, a footer or totals."""
     dates = cells["date"]
     if dates.dtype == "str":
-        undated = cells[~dates.str.match(r"\s*\d", na=False)]
+        undated = cells[~dates.str.match(" *[0-9]", na=False)]  # With \s, pandas would match in Python.
         text = undated.astype("str").fillna("")
         priced = np.logical_or.reduce([text[role].str.contains(r"^\W*\d").to_numpy() for role in PRICES])
         totals = (text.get("symbol", "") + " " + text["date"]).str.contains(_TOTALS).to_numpy()
@@ -89,7 +90,7 @@ def _without_labels(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             for row, name in labels[role].drop_duplicates().items():
                 if (found := role_of(name)) in PRICES and found != role and name.lower() != "price":
                     raise InputError(f"row {row} is a header with its columns in another order. Split the file there.")
-        if len(worded := labels.index[(labels.map(str.strip) != "").any(axis=1)]):
+        if len(worded := labels.index[labels.apply(lambda column: column.str.strip() != "").any(axis=1)]):
             notes.append(f"Left out for not being a bar: {count_rows(worded)}.")
         cells = cells.drop(labels.index) if len(labels) else cells
     if cells.empty:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import charset_normalizer
 import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.csv
 
 from trader.errors import InputError
 from trader.market import columns as names
@@ -61,13 +63,12 @@ def text_table(content: bytes, decimal_mark: str | None) -> Table:
     check_shape(rows, room - 1)
     if rows * room > max(len(content), 10**6):
         raise InputError("nearly all of its rows are empty. Remove them.")
-    source = io.BytesIO(content)
-    source.seek(start)
-    cells = _parse(source, layout, room, decimal_mark)
-    if len(cells) < rows:
-        raise InputError("a quotation mark opens a cell that runs over several rows. Remove it.")
-    cells.index += layout.skipped_rows + 1
-    _check_widths(cells, content, layout, width)
+    cells = _parse_regular(content, start, layout, width, decimal_mark)
+    if cells is None:
+        cells = _parse_irregular(content, start, layout, room, decimal_mark)
+        if len(cells) < rows:
+            raise InputError("a quotation mark opens a cell that runs over several rows. Remove it.")
+        _check_widths(cells, content, layout, width)
     in_utc = bool(layout.header) and any(
         names.names_utc(layout.header[layout.columns[role]]) for role in ("date", "clock") if role in layout.columns
     )
@@ -160,9 +161,30 @@ def _check_last_line(content: bytes, layout: _Layout) -> None:
         raise InputError(f"the last line, row {row}, is cut off: {lines[-1][:80]!r}. Delete it, or export again.")
 
 
-def _parse(source: io.BytesIO, layout: _Layout, width: int, decimal_mark: str) -> pd.DataFrame:
+def _parse_regular(content: bytes, start: int, layout: _Layout, width: int, decimal_mark: str) -> pd.DataFrame | None:
+    """The fast way, for rows of one width that hold plain numbers; None for any other file."""
+    if b'"' in content:
+        return None
+    types = {str(at): "large_string" if role in TEXT_ROLES else "float64" for role, at in layout.columns.items()}
+    conversion = pyarrow.csv.ConvertOptions(
+        column_types=types, include_columns=list(types), decimal_point=decimal_mark, strings_can_be_null=True
+    )
+    try:
+        cells: pd.DataFrame = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(content)[start:],
+            pyarrow.csv.ReadOptions(column_names=[str(at) for at in range(width)]),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            conversion,
+        ).to_pandas(split_blocks=True, self_destruct=True)
+    except pyarrow.ArrowInvalid:
+        return None
+    cells.index += layout.skipped_rows + 1
+    return cells.rename(columns=int)
+
+
+def _parse_irregular(content: bytes, start: int, layout: _Layout, width: int, decimal_mark: str) -> pd.DataFrame:
     """Columns of plain numbers come back as numbers, and all others as they are written."""
-    start = source.tell()
+    source = io.BytesIO(content)
     types = {at: "str" for role, at in layout.columns.items() if role in TEXT_ROLES}
     while True:
         source.seek(start)
@@ -186,5 +208,6 @@ def _parse(source: io.BytesIO, layout: _Layout, width: int, decimal_mark: str) -
         # A column with some text in it comes back as a mixture, so it is read again as it is written.
         mixed = [at for at in layout.columns.values() if at not in types and cells[at].dtype.kind not in "fiu"]
         if not mixed:
+            cells.index += layout.skipped_rows + 1
             return cells
         types |= dict.fromkeys(mixed, "str")

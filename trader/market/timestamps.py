@@ -127,7 +127,7 @@ def _parse_each(cells: "pd.Series", parse: Callable[[str], _Value | None]) -> tu
 
 def _add_clocks(days: Ints, clocks: "pd.Series") -> Times:
     # Spreadsheets drop leading zeros, so 100 is 01:00 among four-digit times and 00:01:00 among six-digit ones.
-    digits = 6 if any(re.fullmatch(r"\d{5,6}", str(text).strip()) for text in clocks.unique().tolist()) else 4
+    digits = 6 if clocks.drop_duplicates().astype("str").str.fullmatch(" *[0-9]{5,6} *").any() else 4
     codes, values = _parse_each(clocks, lambda text: _parse_clock(text, digits))
     written = days + np.array([seconds for seconds, _ in values], np.int64)[codes]
     zoned = np.array([offset is not None for _, offset in values])

@@ -70,7 +70,7 @@ def tester_statistics(summary: Mapping[str, Any]) -> dict[str, list[Figure]]:
             plain("Average consecutive wins", "average_win_streak", 1),
             plain("Average consecutive losses", "average_loss_streak", 1),
             Figure(
-                "Holding time, average (longest)",
+                "Mean hold (longest)",
                 duration(summary["average_holding_seconds"]),
                 duration(summary["longest_holding_seconds"]),
             ),

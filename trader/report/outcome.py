@@ -87,8 +87,8 @@ def headline_figures(results: Results) -> list[Figure]:
         Figure("Net profit", signed(net_profit), f"{currency}, after costs", tone(net_profit)),
         Figure("Equity drawdown", percent(summary["equity_drawdown"], 2), f"{number(fall)} {currency}"),
         Figure("Sharpe ratio", number(summary["sharpe"]), luck),
-        Figure("Profit factor", number(summary["profit_factor"])),
-        Figure("Recovery factor", number(summary["recovery_factor"])),
+        Figure("Profit factor", number(summary["profit_factor"]), "gains over losses"),
+        Figure("Recovery factor", number(summary["recovery_factor"]), "profit over drawdown"),
         Figure("Trades", f"{summary['trades']:,}", f"{percent(summary['win_rate'])} won" if summary["trades"] else ""),
     ]
 

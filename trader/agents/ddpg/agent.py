@@ -128,10 +128,9 @@ class DdpgAgent:
         if first >= end:
             return _NOTHING
         actions = simulator.flat_actions(self._learner, first, end)
-        results = simulator.shadow_results(first, actions)
-        evidence = self._record.evidence.with_results(results, bars.time[first:end])
+        evidence, results = simulator.shadow_trade(first, actions, self._record.evidence)
         self._record = self._record.changed(evidence=evidence, weighed_time=bars.time.item(end - 1))
-        notices = [self._start_afresh()] if evidence.edge_has_gone else []
+        notices = [self._start_afresh()] if evidence.profit.has_ended or evidence.skill.has_ended else []
         self._share = self._earned_share()
         if bool(self._share) != was_earned and not notices:
             notices.append(Notice("size_earned" if self._share else "probation", self.standing(), not self._share))
@@ -146,11 +145,15 @@ class DdpgAgent:
         return Review(Health(self._learner.critic_loss(), predicted.mean(), results.mean(), spread), notices)
 
     def _start_afresh(self) -> Notice:
-        since = self._record.evidence.doubt_since
-        self._record = self._record.changed(evidence=Evidence(), changed_time=since)
+        skill, profit = self._record.evidence.skill, self._record.evidence.profit
+        self._record = self._record.changed(evidence=Evidence())
+        if not skill.has_ended:
+            message = f"Simulated trades have not paid their costs since about {iso_time(profit.doubt_since)}."
+            return Notice("probation", f"{message} {self.standing()}", is_warning=True)
+        self._record = self._record.changed(changed_time=skill.doubt_since)
         message = (
-            f"Simulated trades have stopped earning since about {iso_time(since)}. The model's evidence starts "
-            f"again, and it learns only from the bars since then. {self.standing()}"
+            f"The model's signals have stopped predicting prices since about {iso_time(skill.doubt_since)}, "
+            f"so only the bars since then are learned from. {self.standing()}"
         )
         return Notice("market_changed", message, is_warning=True)
 

@@ -1,24 +1,24 @@
 """What shadow trades on unseen bars say about a model, and so what size it may trade."""
 
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
 from trader.market.bars import Floats, Ints
-from trader.settings import Settings
 
 BLOCK_BARS = 24
 """Results are summed over this many bars, since trades that overlap are not independent."""
-EARNING_T, FULL_T = 2.5, 4.0
+EARNING_T, FULL_T = 2.5, 3.5
 _FIRST_SIZE = 0.3
 _MIN_TRADES = 50
 _DECAY = 0.5 ** (BLOCK_BARS / 12_000)
-_DOUBT_CUTS_SIZE, _DOUBT_MEANS_CHANGE = 4.0, 7.0
+_DOUBT_CUTS_SIZE, _DOUBT_ENDS_EDGE = 5.0, 8.0
 
 
-class Evidence(Settings):
-    """Sums over blocks of bars, in which older blocks fade."""
+@dataclass(frozen=True)
+class Tally:
+    """Sums of one figure over blocks of bars, in which older blocks fade."""
 
     total: float = 0.0
     squares: float = 0.0
@@ -28,73 +28,71 @@ class Evidence(Settings):
     covariance: float = 0.0
     """What trades that run into the next block add to that."""
     last: float = 0.0
-    bars: int = 0
-    trades: int = 0
     doubt: float = 0.0
-    """Page's CUSUM: the log-likelihood that the edge has gone, since the likeliest time for that."""
+    """Page's CUSUM: the log-likelihood that a positive mean has gone, since the likeliest time for that."""
     doubt_since: int = 0
 
     @property
+    def error(self) -> float:
+        return float((self.variance + max(0.0, self.covariance)) ** 0.5)
+
+    @property
     def t(self) -> float:
-        """The mean result in standard errors."""
-        return self.total / self._error if self._error else 0.0
+        """The mean in standard errors."""
+        return self.total / self.error if self.variance else 0.0
+
+    @property
+    def has_ended(self) -> bool:
+        return self.doubt >= _DOUBT_ENDS_EDGE
+
+    def after(self, value: float, start_time: int) -> "Tally":
+        doubt = 0.0
+        if (self.doubt or self.t >= EARNING_T) and self.t > 1:
+            mean = (self.total - self.error) / self.weight  # The estimate itself may be flattering.
+            doubt = max(0.0, self.doubt + mean * (mean / 2 - value) / (self.squares / self.weight))
+        return Tally(
+            total=_DECAY * self.total + value,
+            squares=_DECAY * self.squares + value**2,
+            weight=_DECAY * self.weight + 1,
+            variance=_DECAY**2 * self.variance + value**2,
+            covariance=_DECAY**2 * self.covariance + 2 * _DECAY * value * self.last,
+            last=value,
+            doubt=doubt,
+            doubt_since=self.doubt_since if self.doubt else start_time,
+        )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    profit: Tally = Tally()
+    """Shadow trades' results after costs. They alone earn size."""
+    skill: Tally = Tally()
+    """The signal times the next bar's return, which shows a changed market weeks sooner."""
+    bars: int = 0
+    trades: int = 0
 
     @property
     def size(self) -> float:
         """The share of full size that is earned; 0 is probation."""
-        if not self._shows_edge:
+        if self.trades < _MIN_TRADES or self.profit.t < EARNING_T:
             return 0.0
-        support = (self.t - EARNING_T) / (FULL_T - EARNING_T)
-        trust = (_DOUBT_MEANS_CHANGE - self.doubt) / (_DOUBT_MEANS_CHANGE - _DOUBT_CUTS_SIZE)
+        support = (self.profit.t - EARNING_T) / (FULL_T - EARNING_T)
+        trust = (_DOUBT_ENDS_EDGE - max(self.profit.doubt, self.skill.doubt)) / (_DOUBT_ENDS_EDGE - _DOUBT_CUTS_SIZE)
         return _FIRST_SIZE + (1 - _FIRST_SIZE) * max(0.0, min(1.0, support, trust))
 
-    @property
-    def edge_has_gone(self) -> bool:
-        return self.doubt >= _DOUBT_MEANS_CHANGE
-
-    def with_results(self, results: Floats, times: Ints) -> Self:
-        """With the results of the shadow trades decided at these times; 0 where there was none."""
-        evidence, blocks = self, max(1, round(len(results) / BLOCK_BARS))
+    def after(self, results: Floats, skills: Floats, times: Ints) -> "Evidence":
+        """With the shadow trades decided at these times. A result is 0 where there was no trade."""
+        profit, skill, blocks = self.profit, self.skill, max(1, round(len(results) / BLOCK_BARS))
         for first, end in pairwise(len(results) * block // blocks for block in range(blocks + 1)):
-            part = results[first:end]
-            evidence = evidence._with_block(
-                float(part.sum()), len(part), int(np.count_nonzero(part)), times.item(first)
-            )
-        return evidence
+            profit = profit.after(float(results[first:end].sum()), times.item(first))
+            skill = skill.after(float(skills[first:end].sum()), times.item(first))
+        return Evidence(profit, skill, self.bars + len(results), self.trades + int(np.count_nonzero(results)))
 
-    def _with_block(self, result: float, bars: int, trades: int, start_time: int) -> Self:
-        doubt = 0.0
-        if self._shows_edge or self.doubt:
-            # The edge that is doubted is the least that the evidence supports, as its estimate may be flattering.
-            edge = max(0.0, self.total - self._error) / self.weight
-            doubt = max(0.0, self.doubt + edge * (edge / 2 - result) / (self.squares / self.weight)) if edge else 0.0
-        changes = {
-            "total": _DECAY * self.total + result,
-            "squares": _DECAY * self.squares + result**2,
-            "weight": _DECAY * self.weight + 1,
-            "variance": _DECAY**2 * self.variance + result**2,
-            "covariance": _DECAY**2 * self.covariance + 2 * _DECAY * result * self.last,
-            "last": result,
-            "bars": self.bars + bars,
-            "trades": self.trades + trades,
-            "doubt": doubt,
-            "doubt_since": self.doubt_since if self.doubt else start_time,
-        }
-        return self.model_copy(update=changes)
-
-    def less_selection(self) -> Self:
-        """For the best of several checkpoints, which owes about one standard error to having been picked."""
-        return self.model_copy(update={"total": self.total - self._error, "doubt": 0.0})
+    def less_selection(self) -> "Evidence":
+        """For the best of several checkpoints, which owes up to one standard error to having been picked."""
+        return replace(self, profit=replace(self.profit, total=self.profit.total - self.profit.error))
 
     def describe(self) -> str:
         if not self.trades:
             return f"no simulated trades on {self.bars:,} unseen bars" if self.bars else "no results on unseen bars yet"
-        return f"t = {self.t:.1f} over {self.trades:,} simulated trades on {self.bars:,} unseen bars"
-
-    @property
-    def _error(self) -> float:
-        return float((self.variance + max(0.0, self.covariance)) ** 0.5)
-
-    @property
-    def _shows_edge(self) -> bool:
-        return self.trades >= _MIN_TRADES and self.t >= EARNING_T
+        return f"t = {self.profit.t:.1f} over {self.trades:,} simulated trades on {self.bars:,} unseen bars"

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trader.agents.ddpg.state import WINDOW_BARS, Rows, StateLayout, volatility
+from trader.agents.ddpg.state import WINDOW_BARS, Rows, StateLayout
+from trader.agents.ddpg.volatility import volatility
 from trader.market.bars import COLUMNS, Bars, Floats, Timeframe
 
 _SPARE_BARS = 2048
@@ -43,9 +44,9 @@ class History:
         for first in range(start, end, _CHUNK_BARS):
             known, last = min(first, WINDOW_BARS), first + _CHUNK_BARS
             window = self.bars[first - known : last]
-            deviation = volatility(window)
-            self.deviation[first:last] = deviation[known:]
-            self.rows[first:last] = self._layout.rows(window, deviation)[known:]
+            deviations = volatility(window)
+            self.deviation[first:last] = deviations.ahead[known:]
+            self.rows[first:last] = self._layout.rows(window, deviations)[known:]
 
     def _make_room(self, count: int) -> int:
         """Returns where the next `count` bars go."""

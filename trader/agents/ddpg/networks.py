@@ -21,6 +21,10 @@ K = dict(
     ar=0.5,
     depth=2,
     init=0.3,
+    draws=3,
+    warm=0.0,
+    disc=0,
+    d0=0.02,
     floor=0.02,
     maxup=10,
     upbars=40000,
@@ -52,15 +56,15 @@ def networks(settings: DdpgSettings, bar_count: int) -> Networks:
         side_size=SIDE_SIZE,
         encoder=(Dense(size=K["lat"], activation="linear", lasso=lasso, init_scale=K["init"]),),
         actor=(Dense(size=w, joined=True), Dense(size=32), output),
-        critic=(Dense(size=w, joined=True, decay=d), *[Dense(size=w, decay=d)] * (K["depth"] - 1)),
+        critic=(Dense(size=w, joined=True, decay=K["d0"]), *[Dense(size=w, decay=d)] * (K["depth"] - 1)),
         payoffs=_payoffs(),
     )
 
 
-def new_learner(settings: DdpgSettings, bar_count: int, seed: int) -> Learner:
+def new_learner(settings: DdpgSettings, bar_count: int, seed: int, replay_rows: int = 1) -> Learner:
     learning = LearnerSettings(
         batch_size=settings.batch_size,
-        replay_rows=settings.batch_size,  # The history is the replay buffer: each batch is scored afresh from it.
+        replay_rows=replay_rows,
         discount=settings.discount,
         tau=settings.tau,
         twin_critics=settings.twin_critics,
@@ -72,5 +76,5 @@ def new_learner(settings: DdpgSettings, bar_count: int, seed: int) -> Learner:
     return Learner(networks(settings, bar_count), learning, seed)
 
 
-def set_rate(learner: Learner, rate: float) -> None:
-    learner.tune(critic_rate=rate, actor_rate=rate * K["ar"])
+def set_rate(learner: Learner, rate: float, actor_learns: bool = True) -> None:
+    learner.tune(critic_rate=rate, actor_rate=rate * K["ar"] * actor_learns)

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trader.agents.ddpg import actions as act
+from trader.agents.ddpg.evidence import Evidence
 from trader.agents.ddpg.history import History
+from trader.agents.ddpg.networks import K
 from trader.agents.ddpg.products import Pairs, find_products, with_products
 from trader.agents.ddpg.settings import DdpgSettings
 from trader.agents.ddpg.state import Rows
@@ -53,23 +55,23 @@ class Simulator:
         return actions
 
     def predicted_results(self, learner: Learner, first: int, actions: Rows) -> Rows:
-        """What the critic expects of `shadow_results`."""
+        """What the critic expects of `shadow_trade`'s results."""
         sides = np.zeros((len(actions), act.SIDE_SIZE), np.float32)
         payoffs = learner.values(self.states(slice(first, first + len(actions))), sides, actions, target=True)[:, 2:4]
         signal = act.signals(actions)
         return np.where(np.abs(signal) >= self.settings.min_size, np.abs(signal), 0) * np.where(signal > 0, *payoffs.T)
 
-    def shadow_results(self, first: int, actions: Rows) -> Floats:
-        """What each of the actions from bar `first` on earned after costs, on an account of its own."""
-        signal = act.signals(actions).astype(float)
+    def shadow_trade(self, first: int, actions: Rows, evidence: Evidence) -> tuple[Evidence, Floats]:
+        """Trade each of the actions from bar `first` on, on an account of its own: the new evidence, and results."""
+        signal, index = act.signals(actions).astype(float), np.arange(first, first + len(actions))
         traded = np.flatnonzero(np.abs(signal) >= max(self.settings.min_size, 1e-6))
         results = np.zeros(len(actions))
         if len(traded):
             chosen = actions[traded].astype(float)
             hold_bars = np.rint(act.holding_time(chosen[:, act.HOLD], self.settings.max_hold_bars)).astype(np.int64)
-            payoffs = self._payoffs(first + traded, np.sign(signal[traded]), chosen, hold_bars)
+            payoffs = self._payoffs(index[traded], np.sign(signal[traded]), chosen, hold_bars)
             results[traded] = np.abs(signal[traded]) * payoffs
-        return results
+        return evidence.after(results, signal * self._next_returns(index), self.history.bars.time[index]), results
 
     def explore(self, index: Ints, rng: np.random.Generator) -> Transitions:
         """A random action on a random account at each of these bars, its reward, and that account a bar later.
@@ -96,6 +98,7 @@ class Simulator:
         reward[:, 2] = filled * np.clip(self._payoffs(index, -1, actions, hold_bars), -_OUTLIER, _OUTLIER)
         reward[:, 3] = -aversion * filled * (filled * buy + 2 * overlap)
         reward[:, 4] = -aversion * filled * (filled * sell - 2 * overlap)
+        reward[:, 1:5] *= (self.settings.discount ** ((hold_bars - 1) / 2 * K["disc"]))[:, None]
         reward[:, 5] = self._next_returns(index)
 
         size = filled * (buy - sell)

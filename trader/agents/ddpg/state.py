@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trader.agents.ddpg.volatility import RANGE_PER_DEVIATION, Volatility, recent_mean
 from trader.market.bars import DAY_SECONDS, Bars, Floats, Ints
 from trader.market.indicators import atr, cci, macd, moving_average, rsi
 
@@ -16,30 +17,16 @@ Rows = NDArray[np.float32]
 
 WARM_UP_BARS = 100
 """Rows before this many bars mean little."""
-WINDOW_BARS = 640
+WINDOW_BARS = 896
 _CLIP = 4.0
 _LAGS = range(1, 25)
 _SPANS = (2, 3, 4, 6, 8, 12, 16, 24, 48, 96)
-_RANGE_PER_DEVIATION = 1.45
 _ARTICLE_BARS = 20
 
 
 class StateLayout(NamedTuple):
     names: tuple[str, ...]
-    rows: Callable[[Bars, Floats], Rows]
-    """Given bars and their `volatility`."""
-
-
-def volatility(bars: Bars) -> Floats:
-    """The deviation of one bar's move, as a price. Ranges estimate it better than closes do."""
-    ranges = atr(bars.high, bars.low, bars.close, 1)
-    mean_range = (_recent_mean(ranges, 24) + _recent_mean(ranges, 72)) / 2
-    return np.maximum(mean_range / _RANGE_PER_DEVIATION, 1e-6 * np.abs(bars.close) + 1e-12)
-
-
-def _recent_mean(values: Floats, period: int) -> Floats:
-    """A moving average that, at the start, averages what there is."""
-    return np.convolve(values, np.ones(period))[: len(values)] / np.minimum(np.arange(1, len(values) + 1), period)
+    rows: Callable[[Bars, Volatility], Rows]
 
 
 def _lagged(values: Floats, count: int) -> Floats:
@@ -50,7 +37,7 @@ def _lagged(values: Floats, count: int) -> Floats:
 
 def _relative_volume(bars: Bars) -> Floats:
     logs = np.log1p(bars.tick_volume)
-    return (logs - _recent_mean(logs, 96)) / 0.45
+    return (logs - recent_mean(logs, 96)) / 0.45
 
 
 def _indicators(bars: Bars, deviation: Floats) -> list[Floats]:
@@ -59,7 +46,7 @@ def _indicators(bars: Bars, deviation: Floats) -> list[Floats]:
     return [
         (rsi(bars.close) - 50) / 12,
         cci(bars.high, bars.low, bars.close) / 110,
-        (atr(bars.high, bars.low, bars.close) / deviation / _RANGE_PER_DEVIATION - 1) * 8,
+        (atr(bars.high, bars.low, bars.close) / deviation / RANGE_PER_DEVIATION - 1) * 8,
         main / deviation / 1.2,
         signal / deviation / 1.2,
     ]
@@ -76,7 +63,8 @@ _DAY_WAVES = np.hstack([np.sin(_ANGLES), np.cos(_ANGLES)]) * 2**0.5
 _CLOCK = np.hstack([_DAY_WAVES, _HOURS - _HOURS.mean()])
 
 
-def _compact_rows(bars: Bars, deviation: Floats) -> Rows:
+def _compact_rows(bars: Bars, volatility: Volatility) -> Rows:
+    deviation = volatility.usual
     returns = np.clip(np.diff(bars.close, prepend=bars.close[:1]) / deviation, -_CLIP, _CLIP)
     volume = _relative_volume(bars)
     coming = bars.time + bars.timeframe.seconds
@@ -85,7 +73,7 @@ def _compact_rows(bars: Bars, deviation: Floats) -> Rows:
         *(moving_average(returns, span) * span**0.5 for span in _SPANS),
         _lagged(volume, 3),
         moving_average(volume, 6) * 2,
-        *_indicators(bars, deviation),
+        *_indicators(bars, volatility.level),
         (bars.high - np.maximum(bars.open, bars.close)) / deviation * 3 - 1,
         (np.minimum(bars.open, bars.close) - bars.low) / deviation * 3 - 1,
         (np.abs(returns) - 0.8) / 0.6,
@@ -95,7 +83,8 @@ def _compact_rows(bars: Bars, deviation: Floats) -> Rows:
     return np.clip(np.column_stack(columns), -_CLIP, _CLIP).astype(np.float32)
 
 
-def _article_rows(bars: Bars, deviation: Floats) -> Rows:
+def _article_rows(bars: Bars, volatility: Volatility) -> Rows:
+    deviation = volatility.level
     month = bars.time.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
     columns = [
         *((price - bars.open) / deviation for price in (bars.close, bars.high, bars.low)),

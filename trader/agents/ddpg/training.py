@@ -27,7 +27,11 @@ _STAGES = 20
 """A checkpoint is judged, and the work saved, after each."""
 _FINISHING_STAGES = 5
 _FIRST_JUDGED_STAGE = 6
-_CHUNK_ROWS = 4096
+_CHUNK_ROWS = 2048
+_MOST_REFILL_UPDATES = 500
+_DRAWS_A_ROW = 3
+"""Scoring a trade costs more than learning from it."""
+_RATE_UPDATES = 25
 _BEST = "best."
 
 
@@ -64,7 +68,9 @@ class _Training:
         self._held_out = self._end - int(count * settings.held_out)
         updates = min(settings.updates, settings.max_passes * count // settings.batch_size)
         self._stage_updates = max(1, updates // _STAGES)
-        self._learner = new_learner(settings, count, job.seed)
+        self._refill_updates = min(self._stage_updates, _MOST_REFILL_UPDATES)
+        replay_rows = self._refill_updates * settings.batch_size // K["draws"]
+        self._learner = new_learner(settings, count, job.seed, replay_rows)
         self._milestone = _Milestone(job=self._fingerprint())
         self._best_tensors: dict[str, Any] = {}
 
@@ -86,14 +92,18 @@ class _Training:
         if stage == judged_stages and self._best_tensors:
             learner.import_state(self._best_tensors)
 
-        rng, batch_size = np.random.default_rng([self._job.seed, stage]), self._settings.batch_size
-        chunk, total = max(1, _CHUNK_ROWS // batch_size), _STAGES * self._stage_updates
-        for done in range(stage * self._stage_updates, (stage + 1) * self._stage_updates, chunk):
-            updates = min(chunk, (stage + 1) * self._stage_updates - done)
-            transitions = simulator.explore(rng.integers(self._first, end, updates * batch_size), rng)
-            set_rate(learner, self._settings.learning_rate * _rate_share(done / total))
-            learner.learn(transitions, batch_size, wait=False)
-            self._job.progress(done + updates, total, self._note())
+        rng, total = np.random.default_rng([self._job.seed, stage]), _STAGES * self._stage_updates
+        updates = range(stage * self._stage_updates, (stage + 1) * self._stage_updates)
+        for done in updates[:: self._refill_updates]:
+            # Every bar as often as any other, so that sampling adds no noise to the market's own.
+            index = np.resize(rng.permutation(np.arange(self._first, end)), learner.settings.replay_rows)
+            for first in range(0, len(index), _CHUNK_ROWS):
+                learner.remember(simulator.explore(index[first : first + _CHUNK_ROWS], rng))
+            last = min(done + self._refill_updates, updates.stop)
+            for step in range(done, last, _RATE_UPDATES):
+                set_rate(learner, self._settings.learning_rate * _rate_share(step / total), step / total >= K["warm"])
+                learner.update(min(_RATE_UPDATES, last - step))
+                self._job.progress(min(step + _RATE_UPDATES, last), total, self._note())
         if not learner.is_finite():
             raise InputError("Training produced non-finite values. Lower `[ddpg] learning_rate`, and check the bars.")
         if holds_out and stage + 1 >= (_FIRST_JUDGED_STAGE if self._job.keep == "best" else judged_stages):
@@ -101,14 +111,13 @@ class _Training:
 
     def _judge(self, stage: int) -> None:
         first, simulator = self._held_out, self._simulator
-        results = simulator.shadow_results(first, simulator.flat_actions(self._learner, first, self._end))
-        evidence = Evidence().with_results(results, self._bars.time[first : self._end])
-        if not self._best_tensors or evidence.t >= self._milestone.best.t:
+        evidence, _ = simulator.shadow_trade(first, simulator.flat_actions(self._learner, first, self._end), Evidence())
+        if not self._best_tensors or evidence.profit.t >= self._milestone.best.profit.t:
             self._milestone = self._milestone.model_copy(update={"best": evidence, "best_stage": stage})
             self._best_tensors = self._learner.export_state()
 
     def _note(self) -> str:
-        return f"held-out t = {self._milestone.best.t:.1f}" if self._best_tensors else "learning"
+        return f"held-out t = {self._milestone.best.profit.t:.1f}" if self._best_tensors else "learning"
 
     def _model(self) -> Model:
         best, time = self._milestone.best, self._bars.time

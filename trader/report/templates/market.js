@@ -3,6 +3,7 @@
 
 const PIXELS_A_CANDLE = 4;
 const MOST_TRADES_DRAWN = 400;
+const MOST_TRADES_IN_FULL = 10; // With more in view, their levels would bury the candles, so they fade.
 const FEWEST_BARS = 12;
 
 class MarketChart {
@@ -56,7 +57,7 @@ class MarketChart {
     return this.draw();
   }
 
-  draw() {
+  async draw() {
     const { bars, trades, digits } = this.data;
     const [first, width] = this.window();
     const last = Math.min(first + width, bars.time.length) - 1;
@@ -64,13 +65,15 @@ class MarketChart {
     const [from, to] = [bars.time[first], bars.time[last + 1] ?? Infinity];
     const inView = [...trades.side.keys()].filter((trade) => trades.open_time[trade] < to && trades.close_time[trade] >= from);
     const drawn = inView.length <= MOST_TRADES_DRAWN ? inView : [];
-    const levels = drawn.flatMap((trade) => [trades.stop_loss[trade], trades.take_profit[trade]]).filter(Boolean);
+    const chosen = inView.filter((trade) => this.table.isChosen(trade));
+    const inFull = chosen.length || drawn.length > MOST_TRADES_IN_FULL ? chosen : drawn;
+    const levels = inFull.flatMap((trade) => [trades.stop_loss[trade], trades.take_profit[trade]]).filter(Boolean);
 
     this.element.querySelector(".caption").textContent = [
       `${minuteOf(from)} to ${minuteOf(bars.time[last])}.`,
       joined > 1 ? `Each candle joins ${joined} bars.` : "",
       drawn.length < inView.length ? `Zoom in to see these ${inView.length.toLocaleString("en")} trades.` : "",
-      drawn.length ? "Choose a trade below to go to it." : "",
+      drawn.length ? "Choose a trade, here or below, to bring out its stop and target." : "",
     ].join(" ");
     this.table.draw();
 
@@ -86,9 +89,14 @@ class MarketChart {
     };
     // Half a view more on each side, so that dragging uncovers candles rather than a blank.
     const candles = this.candles(Math.max(first - (width >> 1), 0), Math.min(last + 1 + (width >> 1), bars.time.length), joined);
-    return drawPlot(this.plot, [candles, ...this.tradeTraces(drawn)], layout, (range) =>
+    await drawPlot(this.plot, [candles, ...this.tradeTraces(drawn, inFull)], layout, (range) =>
       range ? this.show((range[0] + range[1] + 1) / 2, range[1] - range[0] - 0.4) : this.press({ action: "all" }),
     );
+    this.plot.removeAllListeners("plotly_click");
+    this.plot.on("plotly_click", ({ points }) => {
+      this.table.choose(points[0].customdata);
+      this.draw();
+    });
   }
 
   ticks(first, last) {
@@ -96,7 +104,9 @@ class MarketChart {
     const count = clamp(Math.floor(this.plot.clientWidth / 130), 2, 8);
     const tickvals = Array.from({ length: count }, (_, index) => Math.round(first + ((index + 0.5) * (last - first)) / count));
     const showsHours = time[last] - time[first] < 2 * count * 86400 && this.data.barSeconds < 86400;
-    return { tickvals, ticktext: tickvals.map((row) => minuteOf(time[row]).slice(...(showsHours ? [5] : [0, 10]))) };
+    const parts = showsHours ? { hour: "2-digit", minute: "2-digit" } : { year: "numeric" };
+    const format = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", day: "numeric", month: "short", ...parts });
+    return { tickvals, ticktext: tickvals.map((row) => format.format(1000 * time[row])) };
   }
 
   candles(start, end, joined) {
@@ -120,36 +130,55 @@ class MarketChart {
     return { ...trace, increasing: { line, fillcolor: colour("card") }, decreasing: { line, fillcolor: line.color } };
   }
 
-  tradeTraces(drawn) {
+  tradeTraces(drawn, inFull) {
     const { trades } = this.data;
+    const [buy, sell, gain, loss] = ["accent", "third", "gain", "loss"].map(colour);
     const opened = (trade) => this.rowAt(trades.open_time[trade]);
     const closed = (trade) => this.rowAt(trades.close_time[trade]);
-    const segments = (chosen, start, end, line, overhang = 0) => ({
-      mode: "lines",
-      hoverinfo: "skip",
-      x: chosen.flatMap((trade) => [opened(trade) - overhang, closed(trade) + overhang, null]),
-      y: chosen.flatMap((trade) => [start[trade] || null, end[trade] || null, null]),
-      line,
-    });
-    const markers = (chosen, rowOf, prices, symbol, colourOf, size) => ({
+    const isBuy = (trade) => trades.side[trade] > 0;
+
+    /** One line through each trade's own `[x, y]` points. */
+    const paths = (chosen, pointsOf, style) => {
+      const points = chosen.flatMap((trade) => [...pointsOf(trade), [null, null]]);
+      return { mode: "lines", hoverinfo: "skip", x: points.map(([x]) => x), y: points.map(([, y]) => y || null), ...style };
+    };
+    const across = (trade, price) => [[opened(trade) - 0.4, price], [closed(trade) + 0.4, price]];
+    const lines = (chosen, width, opacity) => [
+      paths(chosen, (trade) => across(trade, trades.stop_loss[trade]), { opacity, line: { color: loss, width } }),
+      paths(chosen, (trade) => across(trade, trades.take_profit[trade]), { opacity, line: { color: gain, width } }),
+      paths(chosen, (trade) => [[opened(trade), trades.open_price[trade]], [closed(trade), trades.close_price[trade]]], {
+        opacity,
+        line: { color: colour("quiet"), width, dash: width > 1 ? "dot" : "solid" },
+      }),
+    ];
+    const zone = (levels, color) =>
+      paths(
+        inFull.filter((trade) => levels[trade]),
+        (trade) => [...across(trade, trades.open_price[trade]), ...across(trade, levels[trade]).reverse()],
+        { line: { width: 0 }, fill: "toself", fillcolor: `${color}1c` },
+      );
+    const markers = (rowOf, prices, size, symbolOf, colourOf) => ({
       mode: "markers",
       hoverinfo: "text",
-      x: chosen.map(rowOf),
-      y: chosen.map((trade) => prices[trade]),
-      text: chosen.map((trade) => this.table.describe(trade)),
-      marker: { symbol: chosen.map(symbol), color: chosen.map(colourOf), size, line: { color: colour("card"), width: 1 } },
+      x: drawn.map(rowOf),
+      y: drawn.map((trade) => prices[trade]),
+      text: drawn.map((trade) => this.table.describe(trade)),
+      customdata: drawn,
+      marker: {
+        symbol: drawn.map(symbolOf),
+        color: drawn.map(colourOf),
+        size: drawn.map((trade) => (inFull.includes(trade) ? 1.4 * size : size)),
+        opacity: drawn.map((trade) => (inFull.length && !inFull.includes(trade) ? 0.35 : 1)),
+        line: { color: colour("card"), width: 1 },
+      },
     });
-    const [buy, sell, gain, loss] = ["accent", "third", "gain", "loss"].map(colour);
-    const isBuy = (trade) => trades.side[trade] > 0;
-    const tracesOf = (chosen, width, opacity) =>
-      [
-        segments(chosen, trades.stop_loss, trades.stop_loss, { color: loss, width }, 0.4),
-        segments(chosen, trades.take_profit, trades.take_profit, { color: gain, width }, 0.4),
-        segments(chosen, trades.open_price, trades.close_price, { color: colour("quiet"), width, dash: "dot" }),
-        markers(chosen, closed, trades.close_price, () => "circle", (trade) => (trades.profit[trade] < 0 ? loss : gain), 6 + 2 * width),
-        markers(chosen, opened, trades.open_price, (trade) => (isBuy(trade) ? "triangle-up" : "triangle-down"), (trade) => (isBuy(trade) ? buy : sell), 9 + 2 * width),
-      ].map((trace) => ({ ...trace, type: "scatter", opacity }));
-    const chosen = drawn.filter((trade) => this.table.isChosen(trade));
-    return [...tracesOf(drawn, 1, chosen.length ? 0.3 : 1), ...tracesOf(chosen, 2, 1)];
+    return [
+      ...lines(drawn, 1, 0.22),
+      zone(trades.stop_loss, loss),
+      zone(trades.take_profit, gain),
+      ...lines(inFull, 1.5, 1),
+      markers(closed, trades.close_price, 8, () => "circle", (trade) => (trades.profit[trade] < 0 ? loss : gain)),
+      markers(opened, trades.open_price, 10, (trade) => `triangle-${isBuy(trade) ? "up" : "down"}`, (trade) => (isBuy(trade) ? buy : sell)),
+    ].map((trace) => ({ ...trace, type: "scatter" }));
   }
 }

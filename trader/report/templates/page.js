@@ -11,6 +11,7 @@ async function drawCharts() {
     if (chart.plot.isConnected) await chart.draw();
     await new Promise((resolve) => setTimeout(resolve));
   }
+  if (!document.body.dataset.drawn) performance.mark("drawn");
   document.body.dataset.drawn = "true";
 }
 

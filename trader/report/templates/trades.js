@@ -13,7 +13,7 @@ class TradeTable {
 
   press({ order, action, trade }) {
     if (trade) {
-      this.chosen = this.identify(trade);
+      this.choose(trade);
       return this.chart.showTrade(trade);
     }
     if (order) [this.order, this.page] = [order, 0];
@@ -25,6 +25,11 @@ class TradeTable {
   identify(trade) {
     const { side, open_time } = this.chart.data.trades;
     return side[trade] * open_time[trade];
+  }
+
+  /** Choosing the same trade again, or none, clears the choice. */
+  choose(trade) {
+    this.chosen = trade === undefined || this.isChosen(trade) ? null : this.identify(trade);
   }
 
   isChosen(trade) {
