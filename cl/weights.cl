@@ -118,8 +118,7 @@ INLINE void shrink_inputs(const Job job, const Adam adam, float strength, float 
 }
 
 // `sizes`: panels in a section, and blocks in the batch.
-// `schedule`: for each of four groups of weights, its rate, step and unbias; then tau, the normaliser's rate
-// and the lasso's scale.
+// `schedule`: for each of four groups of weights, its rate, step and unbias; then tau and the normaliser's rate.
 KERNEL void step_weights(global const Job *jobs, global panel *parameters, global const float *kept, int2 sizes,
                          float16 schedule) {
     DECLARE_STAGE;
@@ -136,7 +135,7 @@ KERNEL void step_weights(global const Job *jobs, global panel *parameters, globa
 
     if (job.code == JOB_PANEL) {
         step_panel(job, adam, kept, rows, stage);
-        if (job.lasso != 0) shrink_inputs(job, adam, rate * job.lasso * schedule.se, tau);
+        if (job.lasso != 0) shrink_inputs(job, adam, rate * job.lasso, tau);
         return;
     }
     const panel sums = batch_sums(kept + job.error * rows, job.count, rows, stage);

@@ -133,9 +133,7 @@ class Reference:
             weights -= rate * mean / (1 - 0.9**step) / scale
             if kind == "weights" and getattr(layer, "lasso", 0):
                 norms = np.maximum(np.linalg.norm(weights, axis=1), 1e-300)
-                weights *= np.maximum(0, 1 - rate * layer.lasso * self.settings.lasso_scale / scale.mean(1) / norms)[
-                    :, None
-                ]
+                weights *= np.maximum(0, 1 - rate * layer.lasso / scale.mean(1) / norms)[:, None]
 
     def track(self, states):
         self.rows_seen += len(states)

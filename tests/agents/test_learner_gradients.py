@@ -32,7 +32,7 @@ NO_ENCODER = Networks(state_size=3, actor=(Dense(size=1, activation="sigmoid"),)
 TD3 = LearnerSettings(twin_critics=True, actor_delay=2, tau=0.3, discount=0.9, actor_rate=3e-3, saturation_penalty=0.1)
 CASES = {
     "td3": (EVERY_LAYER, TD3),
-    "actor trains encoder": (EVERY_LAYER, LearnerSettings(actor_trains_encoder=True, tau=0.1, lasso_scale=3)),
+    "actor trains encoder": (EVERY_LAYER, LearnerSettings(actor_trains_encoder=True, tau=0.1)),
     "no encoder": (NO_ENCODER, LearnerSettings()),
 }
 

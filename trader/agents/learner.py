@@ -151,15 +151,10 @@ class Learner:
         self._step(self._routine("imitate", self._planner.imitate, self._inbox, count), count, (ENCODER, ACTOR))
 
     def tune(
-        self,
-        *,
-        actor_rate: float | None = None,
-        critic_rate: float | None = None,
-        tau: float | None = None,
-        lasso_scale: float | None = None,
+        self, *, actor_rate: float | None = None, critic_rate: float | None = None, tau: float | None = None
     ) -> None:
         """Change these settings from the next update on."""
-        given = {"actor_rate": actor_rate, "critic_rate": critic_rate, "tau": tau, "lasso_scale": lasso_scale}
+        given = {"actor_rate": actor_rate, "critic_rate": critic_rate, "tau": tau}
         changes = {key: value for key, value in given.items() if value is not None}
         self.settings = LearnerSettings(**(dict(self.settings) | changes))
 
@@ -229,7 +224,7 @@ class Learner:
             self._metered_updates += 1
         drift = count / max(count, min(self._rows_seen, self._window))
         rates = (self.settings.critic_rate, self.settings.actor_rate, self.settings.critic_rate)
-        routine.step_weights(rates, self._steps, tau, drift, self.settings.lasso_scale)
+        routine.step_weights(rates, self._steps, tau, drift)
 
     def _routine(self, purpose: object, plan: Callable[[], Plan], table: Table | Mailbox, count: int) -> Routine:
         key = (purpose, table, count)

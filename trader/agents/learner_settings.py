@@ -72,8 +72,6 @@ class LearnerSettings(Settings):
     """Largest size of that noise."""
     saturation_penalty: NonNegativeFloat = 0.0
     """The actor's loss gains this times the sum of its squared outputs before their activation."""
-    lasso_scale: NonNegativeFloat = 1.0
-    """Multiplies every layer's lasso."""
     actor_trains_encoder: bool = False
     """Let the actor's loss reach the encoder, which otherwise learns from the critics alone."""
 

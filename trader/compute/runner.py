@@ -14,7 +14,7 @@ from trader.compute.runtime import cl
 from trader.compute.tables import Mailbox, Table, allocate
 
 _OP, _JOB = struct.Struct("16i2f"), struct.Struct("7i2f")
-_BATCH, _SCHEDULE = struct.Struct("5I12x"), struct.Struct("15f4x")
+_BATCH, _SCHEDULE = struct.Struct("5I12x"), struct.Struct("14f8x")
 _QUERY_ROWS = 2048
 
 # The public set_arg finds an argument's type by throwing C++ exceptions, which takes longer than a launch.
@@ -91,15 +91,13 @@ class Routine:
         _set_bytes(self._rows_kernel, 7, _BATCH.pack(first_row, count, population, seed, draw & 0xFFFFFFFF))
         self._runner.launch(self._rows_kernel, min(self._groups, -(-count // self._block_rows)))
 
-    def step_weights(
-        self, rates: Sequence[float], steps: Sequence[int], tau: float, drift: float, lasso_scale: float
-    ) -> None:
+    def step_weights(self, rates: Sequence[float], steps: Sequence[int], tau: float, drift: float) -> None:
         """Queue the jobs, after `run_rows` at full capacity. Each group has its rate and its number of Adam steps."""
         numbers = [0.0] * 12
         for group, (rate, step) in enumerate(zip(rates, steps, strict=True)):
             if step:
                 numbers[3 * group : 3 * group + 3] = rate, rate / (1 - 0.9**step), (1 - 0.999**step) ** -0.5
-        _set_bytes(self._weights_kernel, 4, _SCHEDULE.pack(*numbers, tau, drift, lasso_scale))
+        _set_bytes(self._weights_kernel, 4, _SCHEDULE.pack(*numbers, tau, drift))
         self._runner.launch(self._weights_kernel, self._jobs)
 
 

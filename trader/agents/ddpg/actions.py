@@ -1,15 +1,13 @@
-"""What the actor's outputs mean, and what it sees of an account.
+"""What the actor's outputs mean.
 
 Distances are in deviations of the price over the holding time. A trade of size 1 loses the guard's whole budget for
 one trade over `FULL_SIZE_STOP` of them, so every trade of one size has the same variance.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from trader.agents.ddpg.state import Rows
-from trader.market.bars import Floats, Ints
+from trader.market.bars import Floats
 from trader.rules.values import Values
 
 BUY, SELL, HOLD, STOP, TARGET = range(5)
@@ -35,31 +33,8 @@ def distances(stop_output: Values, target_output: Values, deviation: Values) -> 
 
 
 def horizons(max_hold_bars: int) -> Floats:
-    """The holding times at which the networks are told the `overlap` with open trades."""
+    """The holding times at which the networks are told the overlap with open trades."""
     return np.asarray(holding_time(np.linspace(0, 1, _HORIZONS), max_hold_bars))
-
-
-class OpenTrades(NamedTuple):
-    """The open trades of many simulated accounts: a row for each trade slot, a column for each account."""
-
-    exposure: Floats
-    """Signed size over the root of the holding time, which is in proportion to lots."""
-    bars_left: Ints
-    risk: Floats
-    """In budgets for one trade."""
-
-    def overlap(self, hold_bars: Values) -> Floats:
-        """The covariance of each account's trades with a new buy of size 1."""
-        return np.asarray((self.exposure * np.minimum(self.bars_left, hold_bars)).sum(axis=0) / hold_bars**0.5)
-
-    def room(self, risk_limit: float, one_position: bool) -> Floats:
-        """The largest size that each account's guard would let through."""
-        used = (self.risk * (self.bars_left > 0)).sum(axis=0)
-        return np.asarray((used == 0) * 1.0 if one_position else np.clip(risk_limit - used, 0, 1))
-
-    def side_input(self, max_hold_bars: int, room: Floats) -> Floats:
-        """All zeros for an account with nothing open."""
-        return np.column_stack([*(self.overlap(bars) for bars in horizons(max_hold_bars)), 1 - room])
 
 
 def signals(actions: Rows) -> Rows:

@@ -39,7 +39,7 @@ class DdpgAgent:
         self._learning_stopped = False
         self._history = History(LAYOUTS[settings.network], model.info.timeframe, self.history_bars)
         self._simulator = Simulator(self._history, settings, terms, risk)
-        self._simulator.pairs = self._record.pairs
+        self._history.use(self._record.forecast)
         self._online = OnlineLearning(self._learner, self._simulator, model.info.seed)
         self._horizons = act.horizons(settings.max_hold_bars).tolist()
         self._share = self._earned_share()
@@ -73,7 +73,7 @@ class DdpgAgent:
                 return Decision(reason=reason, signal=decision.signal)
             return decision
         side = np.array(sizer.side_input(self._horizons, self._simulator.risk_limit), np.float32)
-        state = self._simulator.states(slice(index, index + 1))[0]
+        state = self._history.rows[index]
         return sizer.decision(self._learner.act(state, side, target=True).tolist(), settings.min_size)
 
     def review(self, bar_time: int, situation: Situation | None, learn: bool) -> Review:
@@ -114,6 +114,8 @@ class DdpgAgent:
             first = max(WARM_UP_BARS, start - probation.past_bars(timeframe))
             # Later bars of the shift come along in a replay, but no row's action or choice depends on a later one.
             actions = self._simulator.flat_actions(self._learner, first, end)
+            # The actor has not learned how long to hold what it would not trade, and a short trade risks least.
+            actions[np.abs(act.signals(actions)) < self._settings.min_size, act.HOLD] = 0
             chosen = first + probation.strongest(time[first:end] // seconds, np.abs(act.signals(actions)))
             self._shift = {
                 time.item(bar): (actions[bar - first].tolist(), bar == chosen) for bar in range(max(start, first), end)
@@ -138,7 +140,7 @@ class DdpgAgent:
             notices += self._check_outputs(index)
         if not learn:
             return Review(notices=notices)
-        self._record, self._last_good = self._online.search(self._record, block), self._learner.export_state()
+        self._record, self._last_good = self._online.refit(self._record, block), self._learner.export_state()
         self._shift = {}
         predicted = simulator.predicted_results(self._learner, first, actions)
         spread = float(act.signals(actions).std())

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trader.agents.ddpg.forecast import Forecast, predict
 from trader.agents.ddpg.state import WINDOW_BARS, Rows, StateLayout
 from trader.agents.ddpg.volatility import volatility
 from trader.market.bars import COLUMNS, Bars, Floats, Timeframe
 
 _SPARE_BARS = 2048
 _CHUNK_BARS = 8192
+FORECAST_UNIT = 0.1
+"""In deviations: a forecast this large is about as strong as an edge gets."""
 
 
 class History:
@@ -18,17 +21,33 @@ class History:
 
     def __init__(self, layout: StateLayout, timeframe: Timeframe, keep_bars: int) -> None:
         self._layout, self._keep_bars = layout, keep_bars
-        self._found = 0
+        self._found = self._forecast_end = 0
+        self._forecast: Forecast = ()
         self.bars = Bars.empty(timeframe)
         self.deviation: Floats = np.empty(0)
-        self.rows: Rows = np.empty((0, len(layout.names)), np.float32)
+        self.rows: Rows = np.empty((0, layout.size), np.float32)
+        """The state at each bar up to the last one found: the layout's inputs, then any forecast."""
         self._stores: list[NDArray[Any]] = [*(getattr(self.bars, name) for name in COLUMNS), self.deviation, self.rows]
 
     def find(self, bar_time: int) -> int:
         """The index of the last bar that opens at or before `bar_time`; -1 if there is none."""
         index = self.bars.count_before(bar_time + 1) - 1
-        self._found = max(self._found, index)
+        if index > self._found:
+            self._found = index
+        if index >= self._forecast_end:
+            self._fill_forecasts()
         return index
+
+    def use(self, forecast: Forecast) -> None:
+        self._forecast, self._forecast_end = forecast, 0
+        self._fill_forecasts()
+
+    def _fill_forecasts(self) -> None:
+        """Only a little ahead: a replay knows all its bars from the start, and changes its forecast as it goes."""
+        rows = self.rows[self._forecast_end : self._found + _SPARE_BARS]
+        self._forecast_end += len(rows)
+        if self._layout.has_forecast:
+            rows[:, -1] = predict(self._forecast, rows) / FORECAST_UNIT
 
     def extend(self, bars: Bars) -> None:
         if len(self.bars):
@@ -46,7 +65,7 @@ class History:
             window = self.bars[first - known : last]
             deviations = volatility(window)
             self.deviation[first:last] = deviations.ahead[known:]
-            self.rows[first:last] = self._layout.rows(window, deviations)[known:]
+            self.rows[first:last, : len(self._layout.names)] = self._layout.rows(window, deviations)[known:]
 
     def _make_room(self, count: int) -> int:
         """Returns where the next `count` bars go."""
@@ -62,5 +81,5 @@ class History:
             for first in range(0, kept, _SPARE_BARS):  # In pieces, as NumPy copies the whole of an overlapping source.
                 last = min(first + _SPARE_BARS, kept)
                 self._stores[number][first:last] = old[dropped + first : dropped + last]
-        self._found -= dropped
+        self._found, self._forecast_end = self._found - dropped, max(0, self._forecast_end - dropped)
         return kept

@@ -1,45 +1,17 @@
 """The agent's networks, as data for the learner."""
 
 from trader.agents.ddpg.actions import ACTION_SIZE, BUY, SELL, SIDE_SIZE
-from trader.agents.ddpg.products import PRODUCT_SLOTS
 from trader.agents.ddpg.settings import DdpgSettings
 from trader.agents.ddpg.state import LAYOUTS
 from trader.agents.learner import Learner
 from trader.agents.learner_settings import LearnerSettings, Networks, Payoff, article_networks
 from trader.compute.layers import Dense
 
-K = dict(
-    pw=0.05,
-    aw=0.2,
-    cw=1.0,
-    lasso=0.5,
-    lat=8,
-    enc=32,
-    width=64,
-    decay=0.02,
-    sat=1e-4,
-    ar=0.5,
-    depth=2,
-    init=0.3,
-    draws=3,
-    warm=0.0,
-    disc=0,
-    d0=0.02,
-    floor=0.02,
-    maxup=10,
-    upbars=40000,
-)
-
-
-def _payoffs() -> tuple[Payoff, ...]:
-    """In the order of the reward's columns. Results are nearly all noise, so they weigh less than the exact charges."""
-    return (
-        Payoff(action=BUY, weight=K["pw"]),
-        Payoff(action=SELL, weight=K["pw"]),
-        Payoff(action=BUY, weight=K["cw"]),
-        Payoff(action=SELL, weight=K["cw"]),
-        Payoff(weight=K["aw"]),
-    )
+_PAYOFFS = (Payoff(action=BUY), Payoff(action=SELL)) * 2
+"""In the order of the reward's columns: each side's result, then each side's charge for variance."""
+_LASSO = 0.5
+_ACTOR_RATE_SHARE = 0.5
+_SATURATION_PENALTY = 1e-4
 
 
 def networks(settings: DdpgSettings, bar_count: int) -> Networks:
@@ -47,17 +19,16 @@ def networks(settings: DdpgSettings, bar_count: int) -> Networks:
     output = Dense(size=ACTION_SIZE, activation="sigmoid", init_scale=0.1)
     if settings.network == "article":
         article = article_networks(as_published=False)
-        changes = {"side_size": SIDE_SIZE, "actor": (*article.actor[:-1], output), "payoffs": _payoffs()}
+        changes = {"side_size": SIDE_SIZE, "actor": (*article.actor[:-1], output), "payoffs": _PAYOFFS}
         return article.model_copy(update=changes)
-    lasso = K["lasso"] * settings.sparsity / bar_count**0.5
-    w, d = K["width"], K["decay"]
+    lasso = _LASSO * settings.sparsity / bar_count**0.5
     return Networks(
-        state_size=len(LAYOUTS["compact"].names) + PRODUCT_SLOTS,
+        state_size=LAYOUTS["compact"].size,
         side_size=SIDE_SIZE,
-        encoder=(Dense(size=K["lat"], activation="linear", lasso=lasso, init_scale=K["init"]),),
-        actor=(Dense(size=w, joined=True), Dense(size=32), output),
-        critic=(Dense(size=w, joined=True, decay=K["d0"]), *[Dense(size=w, decay=d)] * (K["depth"] - 1)),
-        payoffs=_payoffs(),
+        encoder=(Dense(size=8, activation="linear", lasso=lasso, init_scale=0.3),),
+        actor=(Dense(size=64, joined=True), Dense(size=32), output),
+        critic=(Dense(size=64, joined=True, decay=0.02), Dense(size=64, decay=0.02)),
+        payoffs=_PAYOFFS,
     )
 
 
@@ -71,10 +42,10 @@ def new_learner(settings: DdpgSettings, bar_count: int, seed: int, replay_rows: 
         actor_delay=settings.actor_delay,
         target_noise=settings.target_noise,
         target_noise_clip=2.5 * settings.target_noise,
-        saturation_penalty=K["sat"],
+        saturation_penalty=_SATURATION_PENALTY,
     )
     return Learner(networks(settings, bar_count), learning, seed)
 
 
-def set_rate(learner: Learner, rate: float, actor_learns: bool = True) -> None:
-    learner.tune(critic_rate=rate, actor_rate=rate * K["ar"] * actor_learns)
+def set_rate(learner: Learner, rate: float) -> None:
+    learner.tune(critic_rate=rate, actor_rate=rate * _ACTOR_RATE_SHARE)

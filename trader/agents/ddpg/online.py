@@ -1,19 +1,20 @@
-"""Learning while trading: slowly from all history while the market holds, quickly from recent bars once it changes."""
+"""Learning while trading: from all history while the market holds, and from the bars since then once it changes."""
 
 import numpy as np
 
 from trader.agents.ddpg.evidence import BLOCK_BARS
-from trader.agents.ddpg.networks import K, set_rate
+from trader.agents.ddpg.forecast import strength
+from trader.agents.ddpg.networks import set_rate
 from trader.agents.ddpg.record import Record
 from trader.agents.ddpg.simulator import Simulator, rows_of
 from trader.agents.ddpg.state import WARM_UP_BARS
 from trader.agents.learner import Learner, Transitions
 
 _MIN_BARS = 200
-_CATCH_UP_BARS = 4000
-_CATCH_UP_UPDATES = 3
-_RECENT_BARS = 6000
-_SEARCH_EVERY_BLOCKS = 20
+_CATCH_UP_BARS = 3000
+_REFIT_BLOCKS, _CATCH_UP_REFIT_BLOCKS = 20, 4
+_RATE_WITH_NO_EDGE = 5
+"""Times the usual rate, as there is then nothing to erode."""
 
 
 class OnlineLearning:
@@ -35,12 +36,19 @@ class OnlineLearning:
         self._learner.learn(rows_of(self._transitions, slice(first, first + rows)), self._simulator.settings.batch_size)
         return True
 
-    def search(self, record: Record, block_number: int) -> Record:
-        """Now and then, while the model has no edge, look for one in products of its inputs."""
+    def refit(self, record: Record, block_number: int) -> Record:
+        """Now and then, renew the forecast."""
         first, end = self._window(record)
-        if not record.evidence.size and block_number % _SEARCH_EVERY_BLOCKS == 0 and end - first >= _MIN_BARS:
-            self._simulator.search_products(first, end)
-        return record.changed(pairs=self._simulator.pairs)
+        is_catching_up = record.changed_time and end - first < _CATCH_UP_BARS
+        if block_number % (_CATCH_UP_REFIT_BLOCKS if is_catching_up else _REFIT_BLOCKS) or end - first < _MIN_BARS:
+            return record
+        forecast = self._simulator.fit_forecast(first, end)
+        # A short history must not overwrite what a long one taught.
+        is_short = end - first < min(record.trained_bars, self._simulator.settings.memory_bars)
+        if is_short and not record.changed_time and strength(forecast) <= strength(record.forecast):
+            return record
+        self._simulator.history.use(forecast)
+        return record.changed(forecast=forecast)
 
     def _window(self, record: Record) -> tuple[int, int]:
         bars, simulator = self._simulator.history.bars, self._simulator
@@ -50,20 +58,9 @@ class OnlineLearning:
     def _prepare(self, record: Record) -> Transitions | None:
         settings = self._simulator.settings
         first, end = self._window(record)
-        count, updates = end - first, settings.updates_per_bar
-        if count < _MIN_BARS or not updates:
+        if end - first < _MIN_BARS or not settings.updates_per_bar:
             return None
-        if record.changed_time:
-            speed_up = min(K["maxup"], max(1.0, K["upbars"] / count))
-            updates *= _CATCH_UP_UPDATES if count < _CATCH_UP_BARS else 1
-        else:  # A short history must not overwrite what a long one taught.
-            speed_up = min(1.0, count / min(record.trained_bars, settings.memory_bars))
         rng = np.random.default_rng([self._seed, abs(record.weighed_time)])
-        ages = rng.integers(count, size=BLOCK_BARS * updates * settings.batch_size)
-        if settings.probation and not record.evidence.size and not record.changed_time:
-            # With no edge to erode, watch for a new one.
-            ages[::2] %= _RECENT_BARS
-            speed_up *= 4
-        set_rate(self._learner, settings.online_rate * speed_up)
-        self._learner.tune(lasso_scale=(record.trained_bars / count) ** 0.5)
+        ages = rng.integers(end - first, size=BLOCK_BARS * settings.updates_per_bar * settings.batch_size)
+        set_rate(self._learner, settings.online_rate * (1 if record.evidence.size else _RATE_WITH_NO_EDGE))
         return self._simulator.explore(end - 1 - ages, rng)

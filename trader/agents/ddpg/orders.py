@@ -21,7 +21,7 @@ class Sizer:
         """Of a trade of size 1 that is held for one bar."""
 
     def side_input(self, horizons: Sequence[float], risk_limit: float) -> list[float]:
-        """`OpenTrades.side_input` for this one account, in plain floats, which is ten times quicker."""
+        """`Accounts.side_input` for this one account, in plain floats, which is ten times quicker."""
         situation = self._situation
         trades = [
             (position.side * position.lots / self._full_lots, left or self._max_hold_bars)

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from trader.agents.ddpg.evidence import EARNING_T, Evidence
-from trader.agents.ddpg.products import Pairs
+from trader.agents.ddpg.forecast import Forecast
 from trader.agents.model_file import Model
 from trader.errors import InputError
 from trader.settings import Settings
@@ -18,8 +18,7 @@ class Record(Settings):
     weighed_time: int
     """The last bar whose shadow trade is in the evidence. Learning stays behind it, so evidence is out of sample."""
     evidence: Evidence = Evidence()
-    pairs: Pairs = ()
-    """The inputs whose products are in the state."""
+    forecast: Forecast = ()
     changed_time: int = 0
     """When the market last changed, if it has. Earlier bars are no longer learned from."""
     output_fault: str = ""

@@ -20,9 +20,9 @@ class DdpgSettings(Settings):
     min_size: float = Field(0.1, ge=0, lt=1)
     """Skip trades that the actor sizes below this share of full size."""
     updates_per_bar: NonNegativeInt = 1
-    """Updates after each bar when learning online; three times as many while catching up with a changed market."""
-    online_rate: PositiveFloat = 5e-5
-    """The learning rate online, while the market is unchanged."""
+    """Updates after each bar when learning online."""
+    online_rate: PositiveFloat = 1e-4
+    """The learning rate online; five times this while there is no evidence of an edge."""
     memory_bars: int = Field(40_000, ge=500, le=1_000_000)
     """How many past bars online learning draws on."""
     tau: float = Field(0.02, gt=0, le=1)
@@ -44,9 +44,13 @@ class DdpgSettings(Settings):
     """Scales the compact network's penalty on each input that it uses."""
     max_hold_bars: int = Field(16, ge=2, le=240)
     """The longest holding time that the actor can choose."""
-    risk_aversion: PositiveFloat = 0.2
+    risk_aversion: PositiveFloat = 0.1
     """The reward's charge for variance. A lone trade reaches full size at a Sharpe ratio of twice this."""
-    discount: float = Field(0.95, ge=0, lt=1)
+    remove_luck: bool = True
+    """Reward a simulated trade with the forecast of each bar that it held, in place of that bar's own move."""
+    drift_discount: float = Field(0.85, gt=0, le=1)
+    """With `remove_luck`, the weight of each further bar in a trade. Lower favours shorter trades."""
+    discount: float = Field(0.8, ge=0, lt=1)
     """Weight of what a trade does to the next bar's decision."""
     twin_critics: bool = False
     """Train two critics and trust the lower, as TD3 does."""
@@ -61,6 +65,7 @@ WIDE: dict[str, Any] = {
     "updates": 4000,
     "max_passes": 500,
     "learning_rate": 1e-3,
+    "online_rate": 2e-5,
     "memory_bars": 10_000,
 }
 """Where the `wide` preset differs."""

@@ -27,6 +27,11 @@ _ARTICLE_BARS = 20
 class StateLayout(NamedTuple):
     names: tuple[str, ...]
     rows: Callable[[Bars, Volatility], Rows]
+    has_forecast: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.names) + self.has_forecast
 
 
 def _lagged(values: Floats, count: int) -> Floats:
@@ -114,6 +119,7 @@ LAYOUTS = {
             *("Monday", "Tuesday", "Wednesday", "Thursday", "Friday"),
         ),
         _compact_rows,
+        has_forecast=True,
     ),
     "article": StateLayout(
         tuple(f"{name} {lag + 1}" for lag in range(_ARTICLE_BARS) for name in _ARTICLE_NAMES), _article_rows

@@ -1,6 +1,5 @@
 """Training on recorded bars: first on the earlier ones, judged on the rest, and at the end on all."""
 
-import hashlib
 import math
 from typing import Any
 
@@ -8,17 +7,17 @@ import numpy as np
 
 from trader.agents.ddpg import actions as act
 from trader.agents.ddpg.evidence import Evidence
+from trader.agents.ddpg.forecast import Forecast, describe
 from trader.agents.ddpg.history import History
-from trader.agents.ddpg.networks import K, new_learner, set_rate
-from trader.agents.ddpg.products import Pairs
+from trader.agents.ddpg.networks import new_learner, set_rate
 from trader.agents.ddpg.record import Record
 from trader.agents.ddpg.settings import DdpgSettings
 from trader.agents.ddpg.simulator import Simulator
 from trader.agents.ddpg.state import LAYOUTS, WARM_UP_BARS, WINDOW_BARS
-from trader.agents.model_file import Model, ModelInfo
+from trader.agents.jobs import fingerprint, model_info, unfinished_work
+from trader.agents.model_file import Model
 from trader.agents.protocol import TrainingJob
 from trader.errors import InputError
-from trader.market.bars import COLUMNS
 from trader.settings import Settings
 
 MIN_BARS = 300
@@ -26,12 +25,13 @@ MIN_BARS = 300
 _STAGES = 20
 """A checkpoint is judged, and the work saved, after each."""
 _FINISHING_STAGES = 5
-_FIRST_JUDGED_STAGE = 6
+_FIRST_JUDGED_STAGE = 10
 _CHUNK_ROWS = 2048
 _MOST_REFILL_UPDATES = 500
 _DRAWS_A_ROW = 3
 """Scoring a trade costs more than learning from it."""
 _RATE_UPDATES = 25
+_LAST_RATE_SHARE = 0.02
 _BEST = "best."
 
 
@@ -40,7 +40,7 @@ class _Milestone(Settings):
 
     job: str
     stages_done: int = 0
-    pairs: Pairs = ()
+    forecast: Forecast = ()
     best_stage: int = 0
     best: Evidence = Evidence()
 
@@ -65,20 +65,21 @@ class _Training:
                 "and --to."
             )
         history.extend(bars)
+        history.find(bars.time.item(-1))
         self._held_out = self._end - int(count * settings.held_out)
         updates = min(settings.updates, settings.max_passes * count // settings.batch_size)
         self._stage_updates = max(1, updates // _STAGES)
         self._refill_updates = min(self._stage_updates, _MOST_REFILL_UPDATES)
-        replay_rows = self._refill_updates * settings.batch_size // K["draws"]
+        replay_rows = self._refill_updates * settings.batch_size // _DRAWS_A_ROW
         self._learner = new_learner(settings, count, job.seed, replay_rows)
-        self._milestone = _Milestone(job=self._fingerprint())
+        self._milestone = _Milestone(job=fingerprint(job, settings))
         self._best_tensors: dict[str, Any] = {}
 
     def run(self) -> Model:
         self._resume()
         for stage in range(self._milestone.stages_done, _STAGES):
             self._run_stage(stage)
-            self._save(stages_done=stage + 1, pairs=self._simulator.pairs)
+            self._save(stages_done=stage + 1)
         if self._job.resume_path:
             self._job.resume_path.unlink(missing_ok=True)
         return self._model()
@@ -87,8 +88,9 @@ class _Training:
         judged_stages, simulator, learner = _STAGES - _FINISHING_STAGES, self._simulator, self._learner
         holds_out = self._held_out < self._end and stage < judged_stages
         end = self._held_out - simulator.outcome_bars if holds_out else self._end
-        if stage == 0:
-            simulator.search_products(self._first, end)
+        if stage in (0, judged_stages):
+            self._milestone = self._milestone.model_copy(update={"forecast": simulator.fit_forecast(self._first, end)})
+        simulator.history.use(self._milestone.forecast)
         if stage == judged_stages and self._best_tensors:
             learner.import_state(self._best_tensors)
 
@@ -101,7 +103,7 @@ class _Training:
                 learner.remember(simulator.explore(index[first : first + _CHUNK_ROWS], rng))
             last = min(done + self._refill_updates, updates.stop)
             for step in range(done, last, _RATE_UPDATES):
-                set_rate(learner, self._settings.learning_rate * _rate_share(step / total), step / total >= K["warm"])
+                set_rate(learner, self._settings.learning_rate * _rate_share(step / total))
                 learner.update(min(_RATE_UPDATES, last - step))
                 self._job.progress(min(step + _RATE_UPDATES, last), total, self._note())
         if not learner.is_finite():
@@ -126,14 +128,16 @@ class _Training:
             reviewed_time=time.item(-1),
             weighed_time=time.item(-2),
             evidence=best.less_selection() if self._job.keep == "best" else best,
-            pairs=self._simulator.pairs,
+            forecast=self._milestone.forecast,
         )
-        info = self._info(record.model_dump(mode="json"), self._summary(record))
+        info = model_info(self._job, self._settings, record.model_dump(mode="json"), self._summary(record))
         return Model(info, self._learner.export_state())
 
     def _summary(self, record: Record) -> str:
         settings, stage = self._settings, self._milestone.best_stage
         sentences = [f"Made {_STAGES * self._stage_updates:,} updates on {record.trained_bars:,} bars."]
+        if record.forecast:
+            sentences.append(describe(record.forecast, LAYOUTS[settings.network].names))
         if stage:
             which = "did best" if self._job.keep == "best" else "was judged"
             sentences.append(
@@ -150,44 +154,16 @@ class _Training:
             sentences.append(f"On the latest bars {fault}.")
         return " ".join([*sentences, record.standing(settings.probation)])
 
-    def _info(self, state: dict[str, Any], summary: str = "") -> ModelInfo:
-        job = self._job
-        return ModelInfo(
-            preset=job.preset,
-            symbol=job.terms.spec.name,
-            timeframe=job.bars.timeframe,
-            trained_from=job.bars.time.item(job.bars.count_before(job.start_time)),
-            trained_to=job.bars.time.item(-1),
-            seed=job.seed,
-            settings=self._settings.model_dump(mode="json"),
-            state=state,
-            summary=summary,
-        )
-
-    def _fingerprint(self) -> str:
-        job, terms = self._job, self._job.terms
-        parts = self._settings, terms.spec, terms.account, terms.costs, job.risk, job.seed, job.keep, self._first
-        digest = hashlib.sha256(repr(parts).encode())
-        for column in COLUMNS:
-            digest.update(getattr(self._bars, column).tobytes())
-        return digest.hexdigest()
-
     def _save(self, **changes: Any) -> None:
         self._milestone = self._milestone.model_copy(update=changes)
         if self._job.resume_path:
             tensors = self._learner.export_state() | {_BEST + name: best for name, best in self._best_tensors.items()}
-            Model(self._info(self._milestone.model_dump(mode="json")), tensors).save(self._job.resume_path)
+            info = model_info(self._job, self._settings, self._milestone.model_dump(mode="json"))
+            Model(info, tensors).save(self._job.resume_path)
 
     def _resume(self) -> None:
-        if not (self._job.resume_path and self._job.resume_path.exists()):
-            return
-        try:
-            saved = Model.load(self._job.resume_path)
-        except InputError:  # Only unfinished work was in it, and that is done again.
-            return
-        if saved.info.state.get("job") == self._milestone.job:
+        if saved := unfinished_work(self._job, self._milestone.job):
             self._milestone = _Milestone(**saved.info.state)
-            self._simulator.pairs = self._milestone.pairs
             tensors = saved.tensors
             self._learner.import_state({name: tensors[name] for name in tensors if not name.startswith(_BEST)})
             self._best_tensors = {name.removeprefix(_BEST): tensors[name] for name in tensors if name.startswith(_BEST)}
@@ -195,4 +171,4 @@ class _Training:
 
 def _rate_share(done: float) -> float:
     """Falls along a cosine. Late, small steps let the penalty on inputs settle those that matter from the rest."""
-    return K["floor"] + (1 - K["floor"]) * (1 + math.cos(math.pi * done)) / 2
+    return _LAST_RATE_SHARE + (1 - _LAST_RATE_SHARE) * (1 + math.cos(math.pi * done)) / 2
