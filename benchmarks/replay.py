@@ -9,6 +9,7 @@ import time
 import warnings
 from pathlib import Path
 
+import backtesting.backtesting
 import pandas as pd
 from backtesting import Backtest, Strategy
 
@@ -18,9 +19,9 @@ from trader.market.symbols import built_in_spec
 from trader.research.training import train
 from trader.rules.values import Side
 from trader.trading.config import TradingConfig
+from trader.trading.journal import read_journal
 from trader.trading.markets import Market
 from trader.trading.replay import play_back, replay_to_folder
-from trader.trading.results import load_results
 
 DISTANCE = 0.002
 ROUNDS = 5
@@ -55,19 +56,29 @@ def broker_alone(bars):
     return sum(deal.kind == "exit" for deal in broker.new_deals())
 
 
+def frozen_replay(config, kind, count, folder):
+    """Trains a model, and returns the work to time."""
+    bars, _ = generate_market(kind, 0)
+    model = train(config, EURUSD, bars[:-count])
+
+    def run():
+        replay_to_folder(config, [Market(EURUSD, bars)], [model], folder, start_time=bars.time.item(-count))
+        with read_journal(folder) as journal:
+            return journal.execute("SELECT count(*) FROM orders").fetchone()[0]
+
+    return run
+
+
 def main(count=12_000):
     warnings.simplefilter("ignore")
-    history, _ = generate_market("trend", 0)
-    config, bars = TradingConfig(), history[-count:]
-    model = train(config, EURUSD, history[:-count])
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    backtesting.backtesting._tqdm = lambda steps, **_: steps  # Its progress bar is no part of the work.
+    config, bars = TradingConfig(), generate_market("trend", 0)[0][-count:]
+    with tempfile.TemporaryDirectory() as folder:
         work = {
             "backtesting.py": lambda: peer(bars),
             "Simulated broker": lambda: broker_alone(bars),
-            "Whole frozen replay": lambda: replay_to_folder(
-                config, [Market(EURUSD, history)], [model], folder, start_time=int(bars.time[0])
-            ),
+            "Frozen replay, on probation": frozen_replay(config, "noise", count, Path(folder)),
+            "Frozen replay, at full size": frozen_replay(config, "trend", count, Path(folder)),
         }
         seconds, trades = {name: [] for name in work}, {}
         for _ in range(ROUNDS):
@@ -75,11 +86,10 @@ def main(count=12_000):
                 start = time.perf_counter()
                 trades[name] = run()
                 seconds[name].append(time.perf_counter() - start)
-        trades["Whole frozen replay"] = len(load_results(folder).trades)
     print(f"| {count:,} bars, best of {ROUNDS} | Trades | Bars a second | Ratio |\n|---|---|---|---|")
     for name, times in seconds.items():
         ratio = min(seconds["backtesting.py"]) / min(times)
-        print(f"| {name} | {trades[name]:,} | {count / min(times):,.0f} | {ratio:.1f}× |")
+        print(f"| {name} | {trades[name]:,} | {count / min(times):,.0f} | {ratio:.2f}× |")
 
 
 if __name__ == "__main__":

@@ -174,4 +174,4 @@ def _server_time(moment: Date | None) -> int | None:
 
 
 def _dated(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(**{name: pd.to_datetime(table[name], unit="s") for name in table.filter(regex="time$")})
+    return table.assign(**{str(name): pd.to_datetime(table[name], unit="s") for name in table.filter(regex="time$")})

@@ -142,4 +142,4 @@ def test_a_snapshot_restores_the_books():
     restored.restore(json.loads(json.dumps(broker.snapshot())))
     for each in (broker, restored):
         each.on_quote("EURUSD", TUESDAY + 48 * HOUR, 1.09, 10)
-    assert (restored.account(), restored.positions()) == (broker.account(), broker.positions())
+    assert (restored.account(), restored.snapshot()) == (broker.account(), broker.snapshot())

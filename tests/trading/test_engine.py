@@ -77,7 +77,7 @@ def test_an_unanswered_order_counts_as_open_until_it_is_given_up_and_may_still_t
     rig, held_back = Rig(bars_from(FLAT), buyer(hold_bars=9), wrap=Remote), []
     rig.engine_broker.open = lambda order: held_back.append(order) or Reply(Status.UNKNOWN, "timeout")
     rig.step()
-    assert [plan.risk for plan in rig.engine.book.plans] == pytest.approx([24.5])
+    assert rig.engine.book.risks() == pytest.approx([24.5])
     rig.agent.script = lambda *_: []
     rig.step()
     assert (len(held_back), rig.column("SELECT state FROM orders")) == (1, ["lost"])

@@ -55,13 +55,13 @@ def test_a_hostile_actor_gets_no_order_past_a_limit(seed, mode):
         return reply
 
     broker.open = checked_open
-    really_quote = broker.on_quote
+    really_move = broker.move
 
-    def noting_quote(symbol, time, *price):
+    def noting_move(symbol, time, *price):
         day_start.setdefault(time // 86400, broker.account().equity)
-        really_quote(symbol, time, *price)
+        really_move(symbol, time, *price)
 
-    broker.on_quote, day_start[rig.playback.now() // 86400] = noting_quote, 10_000.0
+    broker.move, day_start[rig.playback.now() // 86400] = noting_move, 10_000.0
     for _ in range(890):
         if rig.step() == "drawdown":
             rig.engine.guard.resume(peak := broker.account().equity)

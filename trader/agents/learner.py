@@ -49,7 +49,7 @@ class Learner:
         self._planner = planner = Planner(networks, settings)
         self._runner = Runner(self.device, planner.layout)
         rng = np.random.default_rng(seed)
-        initial = {}
+        initial: dict[str, Array] = {}
         for network in (planner.encoder, planner.actor, *planner.critics):
             initial |= network.initial_values(rng)
         self._runner.write(planner.layout.fresh(initial))

@@ -13,6 +13,9 @@ from trader.rules.reasons import Reason
 from trader.rules.terms import Terms
 from trader.rules.values import Side
 
+FROZEN_HISTORY_BARS = 5000
+"""No agent needs more past bars than this, unless it learns."""
+
 
 class Situation(NamedTuple):
     """The account as an agent sees it when a bar has just closed."""

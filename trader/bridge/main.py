@@ -56,7 +56,7 @@ def serve(host: str, port: int, state_dir: Path, token: str, options: WorkerOpti
             "`pip install MetaTrader5 numpy==1.26.4 waitress`. `trader bridge --write FILE` makes the file to run "
             "there, and `trader bridge --simulate FILE` needs no terminal.",
         )
-    import waitress
+    from waitress.server import create_server
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
@@ -64,7 +64,7 @@ def serve(host: str, port: int, state_dir: Path, token: str, options: WorkerOpti
     application = Application(token, worker, OrderRecord(state_dir))
     try:
         is_loopback = ipaddress.ip_address(host).is_loopback
-        server = waitress.create_server(application, host=host, port=port, max_request_body_size=MAX_REQUEST_BYTES)
+        server = create_server(application, host=host, port=port, max_request_body_size=MAX_REQUEST_BYTES)
     except (OSError, ValueError) as error:
         raise BridgeError(INVALID, f"Cannot listen on {host}:{port}: {error}. Try another --host or --port.") from error
     if not is_loopback:

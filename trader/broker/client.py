@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trader.broker.dealer import Dealer
 from trader.broker.history import History
-from trader.broker.protocol import Account, BrokerUnavailableError, Deal, Order, Position, Quote, Reply, Status
+from trader.broker.protocol import Account, BrokerUnavailableError, Deal, Feed, Order, Position, Quote, Reply, Status
 from trader.broker.records import HEDGING, is_real, trading_obstacle
 from trader.broker.session import RefusedError, Session
 from trader.broker.settings import TerminalSettings
@@ -19,8 +19,8 @@ TERMS_LIFE_SECONDS = 600
 _READ_ONLY = Reply(Status.REJECTED, "this connection only reads")
 
 
-class TerminalClient:
-    """Implements `Broker` and `Feed`.
+class TerminalClient(Feed):
+    """Implements `Broker` too.
 
     `now` reads the whole state of the terminal in one request, and the other reads answer from that until the next
     `now`, or until an order has changed the account.

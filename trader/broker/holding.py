@@ -1,5 +1,6 @@
 """One symbol's positions on the simulated broker, summed so that a quote costs the same however many there are."""
 
+from collections.abc import Sequence
 from math import inf
 
 from trader.broker.protocol import Position, Quote
@@ -7,6 +8,8 @@ from trader.market.bars import DAY_SECONDS
 from trader.rules.exits import TOUCH, closing_price
 from trader.rules.terms import Terms
 from trader.rules.values import cents
+
+_NO_SUMS = (0.0,) * 8 + (inf,)
 
 
 class Holding:
@@ -16,12 +19,20 @@ class Holding:
         self.terms = terms
         self.quote: Quote | None = None
         self.positions: list[Position] = []
+        self._marked_at: Quote | None = None
+        self._sums: tuple[float, ...] = _NO_SUMS
         self.refresh()
 
     def refresh(self) -> None:
-        long_lots = long_cost = long_margin = short_lots = short_cost = short_margin = swap = 0.0
-        floor, ceiling = 0.0, inf
-        for position in self.positions:
+        self._sum(self.positions, _NO_SUMS)
+
+    def add(self, position: Position) -> None:
+        self.positions.append(position)
+        self._sum((position,), self._sums)
+
+    def _sum(self, positions: Sequence[Position], sums: tuple[float, ...]) -> None:
+        long_lots, long_cost, long_margin, short_lots, short_cost, short_margin, swap, floor, ceiling = sums
+        for position in positions:
             lots = position.lots
             swap += position.swap
             if position.side > 0:
@@ -38,31 +49,41 @@ class Holding:
                 floor = below
             if 0 < above < ceiling:
                 ceiling = above
-        self._long_lots, self._long_price = long_lots, long_lots and long_cost / long_lots
-        self._short_lots, self._short_price = short_lots, short_lots and short_cost / short_lots
-        self._swap, self._floor, self._ceiling = swap, floor + 2 * TOUCH, ceiling - 2 * TOUCH
-        self.margin = self.terms.hedged_margin(long_lots, long_margin, short_lots, short_margin)
+        self._sums = long_lots, long_cost, long_margin, short_lots, short_cost, short_margin, swap, floor, ceiling
+        self._net_lots, self._short_lots, self._net_cost = long_lots - short_lots, short_lots, long_cost - short_cost
+        self._swap, self._marked_at = swap, None
+        self.floor, self.ceiling = floor + 2 * TOUCH, ceiling - 2 * TOUCH
+        """Prices between these reach no stop or target."""
+        self.margin = long_margin + short_margin
+        if long_lots and short_lots:
+            self.margin = self.terms.hedged_margin(long_lots, long_margin, short_lots, short_margin)
+        self.floating = self.floating_at(self.quote.bid, self.quote.spread) if self.quote else 0.0
+        """Profit and swap at the latest quote."""
 
-    def is_clear_of_levels(self, high: float, low: float, spread: float) -> bool:
-        """Whether these bids are too far from every stop and target to need a closer look."""
-        return low > self._floor and high + spread < self._ceiling
+    def take_rate(self, currency: str, worth: float) -> None:
+        self.terms.rates[currency] = worth
+        if self.positions and currency in (self.terms.spec.profit_currency, self.terms.spec.base_currency):
+            self.refresh()
 
     def floating_at(self, bid: float, spread: float) -> float:
-        """Profit and swap."""
         total: float = self._swap
-        if self._long_lots:
-            total += self._long_lots * self.terms.profit(1, self._long_price, bid)
-        if self._short_lots:
-            total += self._short_lots * self.terms.profit(-1, self._short_price, bid + spread)
+        if rate := self.terms.fixed_money_per_price:  # Profit is then linear in the price.
+            return total + rate * (self._net_lots * bid - self._short_lots * spread - self._net_cost)
+        long_lots, long_cost, _, short_lots, short_cost, *_ = self._sums
+        if long_lots:
+            total += long_lots * self.terms.profit(1, long_cost / long_lots, bid)
+        if short_lots:
+            total += short_lots * self.terms.profit(-1, short_cost / short_lots, bid + spread)
         return total
 
     def marked_positions(self) -> list[Position]:
         """The positions, with their profit at the latest quote."""
-        if self.quote:
-            _, bid, spread = self.quote
+        if self.quote and self.quote is not self._marked_at:
+            _, bid, spread = self._marked_at = self.quote
+            profit, ask = self.terms.profit, closing_price(-1, bid, spread)
             for position in self.positions:
-                price = closing_price(position.side, bid, spread)
-                position.profit = position.lots * self.terms.profit(position.side, position.open_price, price)
+                side = position.side
+                position.profit = position.lots * profit(side, position.open_price, bid if side > 0 else ask)
         return self.positions
 
     def move_to(self, time: int, bid: float, spread: float) -> None:
@@ -71,7 +92,10 @@ class Holding:
         if last and time < last.time:
             time = last.time
         self.quote = Quote(time, bid, spread)
-        if last and self.positions and time // DAY_SECONDS > last.time // DAY_SECONDS:
+        if not self.positions:
+            return
+        self.floating = self.floating_at(bid, spread)
+        if last and time // DAY_SECONDS > last.time // DAY_SECONDS:
             nights = self.terms.swap_nights(last.time, time)
             for position in self.positions:
                 per_night = self.terms.swap_per_night(position.side, position.open_price, last.bid)

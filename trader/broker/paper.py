@@ -1,12 +1,13 @@
 """Paper trading: a real feed's bars and quotes, played through the simulated broker."""
 
 from trader.broker.client import TerminalClient
+from trader.broker.protocol import Feed
 from trader.broker.simulated import SimulatedBroker
 from trader.market.bars import Bars, Timeframe
 
 
-class PaperFeed:
-    """Implements `Feed`. The engine asks for bars at every poll, and each time the broker is brought up to date."""
+class PaperFeed(Feed):
+    """The engine asks for bars at every poll, and each time the broker is brought up to date."""
 
     def __init__(self, terminal: TerminalClient, broker: SimulatedBroker) -> None:
         self._terminal, self._broker = terminal, broker
@@ -23,9 +24,10 @@ class PaperFeed:
         if last_quote := self._broker.quote(symbol):
             # Polls miss prices in between, and downtime misses whole bars; a closed bar's range holds them all.
             unplayed = bars.between(self._played_until.get(symbol, last_quote.time - timeframe.seconds + 1), None)
-            for row in range(len(unplayed)):
-                self._broker.play(symbol, unplayed, row, self._terminal.forming_since(symbol))
-                self._played_until[symbol] = unplayed.time.item(row) + 1
+            for time, open_, high, low, close, _, spread_points in unplayed.rows():
+                end_time = min(time + timeframe.seconds, self._terminal.forming_since(symbol)) - 1
+                self._broker.on_bar(symbol, end_time, open_, high, low, close, spread_points)
+                self._played_until[symbol] = time + 1
         if quote := self._terminal.quote(symbol):
             spread_points = round(quote.spread / self._broker.terms(symbol).point)
             self._broker.on_quote(symbol, quote.time, quote.bid, spread_points)

@@ -1,11 +1,15 @@
 """A feed that plays recorded bars through the simulated broker."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from trader.broker.simulated import SimulatedBroker
-from trader.market.bars import Bars, Timeframe
+from trader.market.bars import BarRow, Bars, Timeframe
+
+_PAGE_BARS = 1024
+_Entry = tuple[BarRow, float, float]
+"""A bar, the spread to pay within it, and that at its first quote."""
 
 
 class Playback:
@@ -24,7 +28,7 @@ class Playback:
         """Stand at the first open from `start_time` on. `finer_bars` settle the order of events within a bar."""
         self.broker = broker
         self._tracks = {
-            symbol: _Track(symbol, symbol_bars, (finer_bars or {}).get(symbol), start_time)
+            symbol: _Track(broker, symbol, symbol_bars, (finer_bars or {}).get(symbol), start_time)
             for symbol, symbol_bars in bars.items()
         }
         opens = np.unique(np.concatenate([symbol_bars.time for symbol_bars in bars.values()]))
@@ -32,23 +36,21 @@ class Playback:
         self._end_time = max(int(each.time[-1]) + each.timeframe.seconds - 1 for each in bars.values())
         self._step = -1
         self._now = start_time
+        self.finished = False
         self.advance()
 
     def __len__(self) -> int:
         """How many bars there are to play, from the start."""
         return len(self._opens)
 
-    @property
-    def finished(self) -> bool:
-        return self._step >= len(self._opens)
-
     def advance(self) -> bool:
         """Play the forming bars and move to the next open. Returns False when there is none."""
         self._step += 1
-        self._now = self._end_time if self.finished else self._opens.item(self._step)
+        self.finished = finished = self._step >= len(self._opens)
+        self._now = now = self._end_time if finished else self._opens.item(self._step)
         for track in self._tracks.values():
-            track.play_until(self.broker, self._now + self.finished)
-        return not self.finished
+            track.play_until(now + finished)
+        return not finished
 
     def now(self) -> int:
         return self._now
@@ -58,46 +60,75 @@ class Playback:
         closed = max(track.forming + self.finished, 0)
         return track.bars[max(track.bars.count_before(after_time + 1), closed - limit) : closed]
 
-    def forming_since(self, symbol: str) -> int:
+    def closed_rows(self, symbol: str, timeframe: Timeframe, after_time: int, limit: int) -> Sequence[BarRow]:
         track = self._tracks[symbol]
-        return track.bars.time.item(max(track.forming, 0))
+        if track.last_two and track.last_two[0][0] == after_time and not self.finished:
+            return track.last_two[1:]
+        return self.closed_bars(symbol, timeframe, after_time, limit).rows()
+
+    def forming_since(self, symbol: str) -> int:
+        return self._tracks[symbol].forming_time
 
 
 class _Track:
     """One symbol's place in its bars."""
 
-    def __init__(self, symbol: str, bars: Bars, finer: Bars | None, start_time: int) -> None:
-        self.symbol, self.bars, self.finer = symbol, bars, finer
-        self.forming = bars.count_before(start_time) - 1
+    def __init__(self, broker: SimulatedBroker, symbol: str, bars: Bars, finer: Bars | None, start_time: int) -> None:
+        self._broker, self._symbol, self._finer = broker, symbol, finer
+        self._terms, self._bar_seconds = broker.terms(symbol), bars.timeframe.seconds
+        self.bars, self.forming = bars, bars.count_before(start_time) - 1
+        self.forming_time: int = bars.time.item(max(self.forming, 0))
+        self.last_two: tuple[BarRow, BarRow] | None = None
+        """The newest closed bars, once two have been played."""
+        self._coming = self._read(self.forming + 1)
+        self._following = next(self._coming, None)
+        self._current: _Entry | None = None
+        self._closed: BarRow | None = None
         self._played = True
-        self._bar_seconds = bars.timeframe.seconds
 
-    def play_until(self, broker: SimulatedBroker, time: int) -> None:
-        bars, following = self.bars, self.forming + 1
-        opens_now = following < len(bars) and bars.time.item(following) == time
-        if not self._played and (opens_now or bars.time.item(self.forming) + self._bar_seconds <= time):
-            self._play_forming(broker, time)
+    def play_until(self, time: int) -> None:
+        current, following = self._current, self._following
+        opening = following if following and following[0][0] == time else None
+        if current and not self._played and (opening or self.forming_time + self._bar_seconds <= time):
+            if self._finer is None or not self._play_minutes(self._finer, time):
+                self._play(current, time, self._bar_seconds)
             self._played = True
-        if opens_now:
-            self.forming, self._played = following, False
-            broker.on_quote(self.symbol, time, bars.open.item(following), self._last_known_spread_points(time))
+        if opening:
+            if current:
+                self.last_two, self._closed = self._closed and (self._closed, current[0]), current[0]
+            self._current, self._following = opening, next(self._coming, None)
+            self.forming, self.forming_time, self._played = self.forming + 1, time, False
+            row, _, spread = opening
+            bid = row[1]
+            if self._finer is not None:
+                spread = self._last_minutes_spread(self._finer, bid, spread)
+            self._broker.move(self._symbol, time, bid, bid, bid, bid, spread)
 
-    def _last_known_spread_points(self, time: int) -> float:
+    def _read(self, start: int) -> Iterator[_Entry]:
         """A bar's own spread is not known until it closes, so its first quote carries the one before."""
-        if self.finer is not None:
-            minute = self.finer.count_before(time) - 1
-            if minute >= 0 and self.forming > 0 and self.finer.time[minute] >= self.bars.time[self.forming - 1]:
-                return self.finer.spread_points.item(minute)
-        return self.bars.spread_points.item(self.forming - 1) if self.forming else 0.0
+        for first in range(start, len(self.bars), _PAGE_BARS):
+            page = self.bars[first : first + _PAGE_BARS]
+            earlier = np.append(self.bars.spread_points[first - 1] if first else 0, page.spread_points[:-1])
+            spreads = (self._terms.spread(points, page.open).tolist() for points in (page.spread_points, earlier))
+            yield from zip(page.rows(), *spreads, strict=True)
 
-    def _play_forming(self, broker: SimulatedBroker, next_time: int) -> None:
-        bars, first, last = self.bars, self.forming, self.forming + 1
-        start_time = bars.time.item(first)
-        if self.finer is not None:
-            span = self.finer.count_before(start_time), self.finer.count_before(start_time + self._bar_seconds)
-            if span[0] < span[1]:
-                bars, (first, last) = self.finer, span
-        if not broker.positions():
-            first = last - 1
-        for row in range(first, last):
-            broker.play(self.symbol, bars, row, next_time)
+    def _last_minutes_spread(self, finer: Bars, bid: float, otherwise: float) -> float:
+        minute = finer.count_before(self.forming_time) - 1
+        if minute >= 0 and self.forming > 0 and finer.time[minute] >= self.bars.time[self.forming - 1]:
+            return float(self._terms.spread(finer.spread_points.item(minute), bid))
+        return otherwise
+
+    def _play(self, entry: _Entry, next_time: int, seconds: int) -> None:
+        (time, open_, high, low, close, _, _), spread, _ = entry
+        end_time = time + seconds if time + seconds < next_time else next_time
+        self._broker.move(self._symbol, end_time - 1, open_, high, low, close, spread)
+
+    def _play_minutes(self, finer: Bars, next_time: int) -> bool:
+        """Returns whether the forming bar has any."""
+        minutes = finer.between(self.forming_time, self.forming_time + self._bar_seconds)
+        if not self._broker.positions():
+            minutes = minutes[-1:]
+        spreads = self._terms.spread(minutes.spread_points, minutes.open).tolist()
+        for entry in zip(minutes.rows(), spreads, spreads, strict=True):
+            self._play(entry, next_time, finer.timeframe.seconds)
+        return bool(spreads)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from trader.market.bars import Bars, Timeframe
+from trader.market.bars import BarRow, Bars, Timeframe
 from trader.rules.terms import Terms
 from trader.rules.values import Side
 
@@ -34,7 +34,7 @@ class Account(NamedTuple):
     """Why no entry can be sent now, with the remedy; empty if one can."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Position:
     id: int
     """The terminal's `identifier`, which its deals carry, and which outlives changes of ticket."""
@@ -160,5 +160,9 @@ class Feed(Protocol):
     def closed_bars(self, symbol: str, timeframe: Timeframe, after_time: int, limit: int) -> Bars:
         """The newest closed bars that open later than `after_time`, at most `limit` of them."""
 
+    def closed_rows(self, symbol: str, timeframe: Timeframe, after_time: int, limit: int) -> Sequence[BarRow]:
+        """The same bars as rows, for each poll."""
+        return self.closed_bars(symbol, timeframe, after_time, limit).rows()
+
     def forming_since(self, symbol: str) -> int:
-        """The opening time of the bar that follows those which `closed_bars` last gave."""
+        """The opening time of the bar that follows those that were last given."""

@@ -7,7 +7,6 @@ from typing import Any
 
 from trader.broker.holding import Holding
 from trader.broker.protocol import Account, Cause, Deal, DealKind, Order, Position, Quote, Reply, Status
-from trader.market.bars import Bars
 from trader.rules.exits import TOUCH, closing_price, exit_fill, levels_touched, opening_price
 from trader.rules.sizing import levels_allowed, tradable_lots
 from trader.rules.terms import AccountSettings, Terms
@@ -28,6 +27,7 @@ class SimulatedBroker:
         """Trades counted as stopped because one bar touched both of their levels."""
         self._holdings = {symbol_terms.spec.name: Holding(symbol_terms) for symbol_terms in terms}
         self._is_netting, self._stop_out_share = settings.mode == "netting", settings.stop_out_percent / 100
+        self._has_several = len(self._holdings) > 1
         self._lowest_equity = inf
         self._unread_deals: list[Deal] = []
         self._last_ticket = 0
@@ -49,8 +49,9 @@ class SimulatedBroker:
     def positions(self) -> Sequence[Position]:
         positions: list[Position] = []
         for holding in self._holdings.values():
-            positions += holding.marked_positions()
-        return sorted(positions, key=lambda position: position.id) if len(self._holdings) > 1 else positions
+            if holding.positions:
+                positions += holding.marked_positions()
+        return sorted(positions, key=lambda position: position.id) if self._has_several else positions
 
     def new_deals(self, since_time: int = 0) -> Sequence[Deal]:
         deals, self._unread_deals = self._unread_deals, []
@@ -105,32 +106,31 @@ class SimulatedBroker:
         """Move the price in one jump: a level that it passes fills at the new quote."""
         self.on_bar(symbol, time, bid, bid, bid, bid, spread_points)
 
-    def play(self, symbol: str, bars: Bars, row: int, next_time: int) -> None:
-        """`on_bar` for one of `bars`, which ended by `next_time` at the latest."""
-        end_time = min(bars.time.item(row) + bars.timeframe.seconds, next_time) - 1
-        open_, high, low, close = bars.open.item(row), bars.high.item(row), bars.low.item(row), bars.close.item(row)
-        self.on_bar(symbol, end_time, open_, high, low, close, bars.spread_points.item(row))
-
     def on_bar(
         self, symbol: str, end_time: int, open_: float, high: float, low: float, close: float, spread_points: float
     ) -> None:
         """Move the price through a bar. Exits within it are dated `end_time`, its last second."""
+        self.move(symbol, end_time, open_, high, low, close, self.terms(symbol).spread(spread_points, open_))
+
+    def move(
+        self, symbol: str, end_time: int, open_: float, high: float, low: float, close: float, spread: float
+    ) -> None:
+        """`on_bar`, given the spread to pay as a price."""
         holding = self._holdings[symbol]
-        spread = holding.terms.spread(spread_points, open_)
         holding.move_to(end_time, close, spread)
-        if len(self._holdings) > 1:
+        if self._has_several:
             self._share_rate(holding.terms, close)
         if not holding.positions:
             return
         # Equity is at its worst at one of the bar's two ends.
         at_low = at_high = 0.0
-        if not holding.is_clear_of_levels(high, low, spread):
+        if low <= holding.floor or high + spread >= holding.ceiling:
             at_low, at_high = self._trigger_levels(holding, end_time, open_, high, low, spread)
         lowest, margin = self._equity_and_margin()
         if high > low:
             at_low += holding.floating_at(low, spread)
             at_high += holding.floating_at(high, spread)
-            lowest += (at_low if at_low < at_high else at_high) - holding.floating_at(close, spread)
+            lowest += (at_low if at_low < at_high else at_high) - holding.floating
         if lowest < self._lowest_equity:
             self._lowest_equity = lowest
         if lowest <= self._stop_out_share * margin:
@@ -154,9 +154,9 @@ class SimulatedBroker:
         positions = [Position(**fields | {"side": Side(fields["side"])}) for fields in snapshot["positions"]]
         for symbol, holding in self._holdings.items():
             holding.positions = [position for position in positions if position.symbol == symbol]
+            holding.quote = Quote(*quote) if (quote := snapshot["quotes"].get(symbol)) else None
             holding.refresh()
-            if quote := snapshot["quotes"].get(symbol):
-                holding.quote = Quote(*quote)
+            if holding.quote:
                 self._share_rate(holding.terms, holding.quote.bid)
 
     def _find(self, position: Position) -> tuple[Holding, Position | None]:
@@ -169,9 +169,8 @@ class SimulatedBroker:
     def _equity_and_margin(self) -> tuple[float, float]:
         equity, margin = self.balance, 0.0
         for holding in self._holdings.values():
-            if holding.positions and (quote := holding.quote):
-                equity += holding.floating_at(quote.bid, quote.spread)
-                margin += holding.margin
+            equity += holding.floating
+            margin += holding.margin
         return equity, margin
 
     def _share_rate(self, terms: Terms, bid: float) -> None:
@@ -180,7 +179,7 @@ class SimulatedBroker:
         if base != quoted and self.settings.currency in (base, quoted):
             currency, worth = (quoted, 1 / bid) if base == self.settings.currency else (base, bid)
             for holding in self._holdings.values():
-                holding.terms.rates[currency] = worth
+                holding.take_rate(currency, worth)
 
     def _trigger_levels(
         self, holding: Holding, time: int, open_: float, high: float, low: float, spread: float
@@ -214,15 +213,17 @@ class SimulatedBroker:
             kind, swap = DealKind.REVERSAL, held.swap
             profit = cents(held.lots * terms.profit(held.side, held.open_price, new.open_price))
         merged.margin = merged.lots * terms.margin(merged.open_price)
-        before, margin_before, (equity, margin) = holding.positions, holding.margin, self._equity_and_margin()
-        holding.positions = [merged] if held else [*before, merged]
-        holding.refresh()
+        margin_before, (equity, margin) = holding.margin, self._equity_and_margin()
+        if held:
+            holding.positions = []
+            holding.refresh()
+        holding.add(merged)
         if holding.margin > margin_before and margin + holding.margin - margin_before > equity:
-            holding.positions = before
+            holding.positions = [held] if held else holding.positions[:-1]
             holding.refresh()
             return Reply(Status.REJECTED, NO_MONEY)
         trade = new.symbol, new.side, new.lots, new.open_price
-        money = profit, cents(-new.lots * terms.commission_per_side), swap
+        money = profit, terms.commission_per_side and cents(-new.lots * terms.commission_per_side), swap
         self._book(Deal(new.id, new.open_time, kind, merged.id, *trade, *money, new.magic, Cause.PROGRAM, new.comment))
         return Reply(Status.DONE, "", merged.id)
 
@@ -234,16 +235,15 @@ class SimulatedBroker:
             position.lots, position.swap = tidy(position.lots - lots), cents(position.swap - swap)
             position.margin *= 1 - share
         else:
-            holding.positions = [other for other in holding.positions if other is not position]
+            holding.positions.remove(position)
         holding.refresh()
         trade = position.symbol, -position.side, lots, price
         profit = cents(lots * terms.profit(position.side, position.open_price, price))
-        money = profit, cents(-lots * terms.commission_per_side), swap
+        money = profit, terms.commission_per_side and cents(-lots * terms.commission_per_side), swap
         self._book(Deal(self._last_ticket + 1, time, DealKind.EXIT, position.id, *trade, *money, position.magic, cause))
 
     def _book(self, deal: Deal) -> None:
-        self._last_ticket = deal.ticket
-        self.balance = cents(self.balance + deal.net)
+        self._last_ticket, self.balance = deal.ticket, cents(self.balance + deal.net)
         self._unread_deals.append(deal)
 
     def _stop_out(self, time: int) -> None:

@@ -114,7 +114,7 @@ def _simulate(
     if "" in named or len(named) < len(files):
         raise InputError("Each file must hold a symbol of its own. Name it as in EURUSD_H1.csv, or give --symbol.")
     sections = {"account": config.account, "costs": config.costs, "data": config.data, "zone": config.terminal.zone}
-    return launch(Setup(files=named, start_time=start_time, bar_seconds=bar_seconds, **sections), state_dir)  # type: ignore[arg-type]
+    return launch(Setup(files=named, start_time=start_time, bar_seconds=bar_seconds, **sections), state_dir)
 
 
 def _show_rehearsal_config(url: str, token_file: Path | None) -> None:

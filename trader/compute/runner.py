@@ -18,7 +18,7 @@ _BATCH, _SCHEDULE = struct.Struct("5I12x"), struct.Struct("14f8x")
 _QUERY_ROWS = 2048
 
 # The public set_arg finds an argument's type by throwing C++ exceptions, which takes longer than a launch.
-_set_bytes = cl.Kernel._set_arg_buf
+_set_bytes = cl.Kernel._set_arg_buf  # type: ignore[attr-defined]
 
 
 class Runner:
@@ -70,6 +70,7 @@ class Routine:
         self._runner, self._block_rows = runner, device.block_rows(capacity)
         blocks = -(-capacity // self._block_rows)
         self._groups, self._jobs = min(blocks, device.parallel_groups), len(plan.jobs)
+        self._batch: tuple[int, ...] = ()
         self.results = Mailbox(device, capacity, plan.result_width)
         work = runner.scratch("work", self._groups * plan.slots * self._block_rows)
         kept = runner.scratch("kept", blocks * plan.kept_slots * self._block_rows)
@@ -88,7 +89,10 @@ class Routine:
 
     def run_rows(self, count: int, first_row: int = 0, population: int = 0, seed: int = 0, draw: int = 0) -> None:
         """Queue the plan for `count` rows: from `first_row` on, or drawn from the first `population`."""
-        _set_bytes(self._rows_kernel, 7, _BATCH.pack(first_row, count, population, seed, draw & 0xFFFFFFFF))
+        batch = first_row, count, population, seed, draw & 0xFFFFFFFF
+        if batch != self._batch:
+            _set_bytes(self._rows_kernel, 7, _BATCH.pack(*batch))
+            self._batch = batch
         self._runner.launch(self._rows_kernel, min(self._groups, -(-count // self._block_rows)))
 
     def step_weights(self, rates: Sequence[float], steps: Sequence[int], tau: float, drift: float) -> None:

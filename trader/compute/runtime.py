@@ -68,16 +68,21 @@ def build_program(context: cl.Context, source: str, options: list[str]) -> cl.Pr
     device = context.devices[0]
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):  # Intel's reports every success.
         if has_src_build_cache(device):
-            return cl.Program(context, source).build(options)
+            return _built(cl.Program(context, source), options)
         identity = [_CACHE_FORMAT, device.platform.version, device.name, device.driver_version, source, *options]
         path = cache_folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}.bin"
         with contextlib.suppress(OSError, cl.Error):
             content = path.read_bytes()
             digest, binary = content[:32], content[32:]
             if hashlib.sha256(binary).digest() == digest:
-                return cl.Program(context, [device], [binary]).build(options)
-        program = cl.Program(context, source).build(options)
+                return _built(cl.Program(context, [device], [binary]), options)
+        program = _built(cl.Program(context, source), options)
         with contextlib.suppress(OSError):
             binary = bytes(program.binaries[0])
             write_atomically(path, hashlib.sha256(binary).digest() + binary)
         return program
+
+
+def _built(program: cl.Program, options: list[str]) -> cl.Program:
+    program.build(options)
+    return program

@@ -60,8 +60,9 @@ class Mailbox:
     def __init__(self, device: Device, rows: int, width: int) -> None:
         self._queue, self._shared, self.width = device.queue, device.shares_memory, width
         self.memory: Any
+        flat: Floats
         if self._shared:
-            flat = cl.fsvm_empty(device.context, _with_padding(device, rows * width), np.float32, alignment=64)
+            flat = cl.fsvm_empty(device.context, _with_padding(device, rows * width), np.dtype("f"), alignment=64)
             self.memory = cl.SVM(flat)
         else:
             flat = np.empty(rows * width, np.float32)

@@ -1,5 +1,6 @@
 """Closed bars of one symbol. Every time in `trader` is the server's wall clock, as seconds since 1970."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+
+BarRow = tuple[int, float, float, float, float, float, float]
+"""One bar's `COLUMNS` as plain numbers, which are far quicker to use one at a time."""
 
 DAY_SECONDS = 86_400
 COLUMNS = ("time", "open", "high", "low", "close", "tick_volume", "spread_points")
@@ -52,6 +56,14 @@ class Bars:
     @classmethod
     def empty(cls, timeframe: Timeframe) -> "Bars":
         return cls(timeframe, np.empty(0, np.int64), *np.empty((6, 0)))
+
+    @classmethod
+    def from_rows(cls, timeframe: Timeframe, rows: Sequence[BarRow]) -> "Bars":
+        times, *others = np.array(rows).T.copy()
+        return cls(timeframe, times.astype(np.int64), *others)
+
+    def rows(self) -> list[BarRow]:
+        return list(zip(*(getattr(self, column).tolist() for column in COLUMNS), strict=True))
 
     def __len__(self) -> int:
         return len(self.time)

@@ -62,7 +62,7 @@ def _charts(evaluation: Evaluation, curves: pd.DataFrame) -> dict[str, Chart]:
     time = curves.index.to_numpy("datetime64[s]").astype(np.int64)
 
     def returns(column: str) -> Floats:
-        return curves[column].to_numpy(float) / evaluation.deposit - 1
+        return np.asarray(curves[column].to_numpy(float) / evaluation.deposit - 1)
 
     judged, other = evaluation.judged, "frozen" if evaluation.judged == "learning" else "learning"
     lines = [

@@ -103,7 +103,8 @@ def _simulate(
     for row in orders.itertuples():
         entries[_open_after(bars[str(row.symbol)], row, 0)].append(row)
     playback = play_back(config, markets, min(entries))
-    broker, sent, due = playback.broker, {}, {}
+    broker, sent = playback.broker, {}
+    due: dict[Any, Any] = {}
     times, equity = [0], [AMPLE_BALANCE]
     while True:
         now = playback.now()

@@ -27,7 +27,8 @@ def costs_paid(trades: pd.DataFrame, terms: Terms, fold: Fold) -> Floats:
     slipped_fills = 1 + (trades["exit_reason"] != "take_profit")
     slippage = slipped_fills * trades["lots"] * terms.slippage * terms.money_per_price(trades["close_price"])
     costs = trades["spread_cost"] - trades["commission"] - trades["swap"].clip(upper=0) + slippage
-    return np.bincount(fold.day_of(trades["close_time"].to_numpy(np.int64)), costs.to_numpy(float), len(fold.days))
+    days = fold.day_of(trades["close_time"].to_numpy(np.int64))
+    return np.bincount(days, costs.to_numpy(float), len(fold.days)).astype(float)
 
 
 def random_profits(trades: pd.DataFrame, terms: Terms, bars: Bars, fold: Fold, rng: np.random.Generator) -> Floats:

@@ -13,7 +13,7 @@ from trader.agents.ddpg.state import LAYOUTS, WARM_UP_BARS
 from trader.agents.protocol import Agent, Decision, Proposal, Situation
 from trader.broker.protocol import Feed
 from trader.errors import InputError
-from trader.market.bars import Bars
+from trader.market.bars import BarRow, Bars
 from trader.rules.outcomes import score_trades
 from trader.rules.reasons import Reason
 from trader.rules.values import Side
@@ -21,7 +21,7 @@ from trader.trading.config import TradingConfig
 from trader.trading.engine import Engine
 from trader.trading.exposure import situation_of
 from trader.trading.journal import Journal
-from trader.trading.lane import BarRow, Lane
+from trader.trading.lane import Lane
 from trader.trading.markets import Market
 from trader.trading.replay import REPLAY_MAGIC, play_back
 
@@ -60,7 +60,7 @@ class MarketEnv(gymnasium.Env[Vector, Vector]):
             )
         if reward not in ("equity", "trade"):
             raise InputError(f"The reward is 'equity' or 'trade', not {reward!r}.")
-        layout = LAYOUTS["compact"]
+        layout = LAYOUTS["compact"]._replace(has_forecast=False)
         self._history = History(layout, market.bars.timeframe, len(market.bars))
         self._history.extend(market.bars)
         self.observation_names = (*layout.names, *ACCOUNT_NAMES)

@@ -65,7 +65,7 @@ class FoldJob:
             train(self.config, market.spec, self.fold.training_bars(market.bars), start_time=self.fold.start_time)
             for market in self.markets
         ]
-        outcome = {}
+        outcome: Outcome = {}
         for mode in self.modes:
             described = self._describe(self._trade(models, learn=mode == "learning"))
             outcome |= {f"{mode}.{name}": np.ascontiguousarray(values) for name, values in described.items()}

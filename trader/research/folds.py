@@ -48,7 +48,7 @@ def shared_days(markets: Sequence[Market], start_time: int) -> Ints:
     first = max(start_time, *(market.bars.time.item(0) for market in markets))
     end = min(market.bars.time.item(-1) for market in markets) + 1
     times = np.concatenate([market.bars.between(first, end).time for market in markets])
-    return np.unique(times // DAY_SECONDS) * DAY_SECONDS
+    return np.asarray(np.unique(times // DAY_SECONDS) * DAY_SECONDS)
 
 
 def gap_bars(config: TradingConfig, settings: EvaluateSettings) -> int:

@@ -15,11 +15,11 @@ C = TypeVar("C", bound=TradingConfig)
 _DDPG = {
     "ddpg.learning_rate": Range(low=3e-4, high=5e-3, log=True),
     "ddpg.max_hold_bars": Range(low=4, high=48, log=True),
-    "ddpg.risk_aversion": Range(low=0.05, high=0.8, log=True),
+    "ddpg.risk_aversion": Range(low=0.04, high=0.4, log=True),
     "ddpg.min_size": Range(low=0.02, high=0.4),
 }
 USUAL_SPACES: dict[str, dict[str, Range]] = {
-    "default": _DDPG | {"ddpg.sparsity": Range(low=0.2, high=5, log=True)},
+    "default": _DDPG | {"ddpg.drift_discount": Range(low=0.7, high=1)},
     "wide": _DDPG,
     "article": {"article.learning_rate": Range(low=3e-5, high=1e-3, log=True), "article.tau": Range(low=0.1, high=1)},
     "cem": {

@@ -231,7 +231,7 @@ class TrackRecord:
 
 def _growth(returns: Floats) -> Floats:
     """Equity from a start of 1, along the last axis."""
-    return np.cumprod(np.insert(np.maximum(1 + returns, 0), 0, 1, axis=-1), axis=-1)
+    return np.cumprod(np.insert(np.maximum(1 + returns, 0), 0, 1, axis=-1), axis=-1, dtype=np.float64)
 
 
 def _date(time: int) -> str:

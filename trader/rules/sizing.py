@@ -22,7 +22,7 @@ def levels_allowed(
 ) -> bool:
     """The broker's own test: each level that is set lies at least the stop level from the closing price."""
     close = closing_price(side, bid, spread)
-    nearest = spec.stops_level_points * spec.point - TOUCH
+    nearest = (spec.stops_level_points and spec.stops_level_points * spec.point) - TOUCH
     stop_allowed = stop_loss == 0 or (stop_loss > 0 and side * (close - stop_loss) >= nearest)
     target_allowed = take_profit == 0 or (take_profit > 0 and side * (take_profit - close) >= nearest)
     return bool(stop_allowed and target_allowed)

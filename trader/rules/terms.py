@@ -60,7 +60,8 @@ class Terms:
         self.rates = {**self.account.rates, self.account.currency: 1.0}
         """The worth of other currencies. A broker that sees their quotes keeps these fresh."""
         is_fixed = spec.profit_currency == self.account.currency
-        self._fixed_money_per_price = self.money_per_price(1.0) if is_fixed else 0.0
+        self.fixed_money_per_price = self.money_per_price(1.0) if is_fixed else 0.0
+        """0 where it depends on a price."""
 
     def spread(self, spread_points: Values, bid: Values) -> Values:
         """The spread to pay, as a price, where a bar or quote shows `spread_points`."""
@@ -79,7 +80,7 @@ class Terms:
         return spec.contract_size * self._worth(spec.profit_currency, price)
 
     def profit(self, side: Values, open_price: Values, close_price: Values) -> Values:
-        return side * (close_price - open_price) * (self._fixed_money_per_price or self.money_per_price(close_price))
+        return side * (close_price - open_price) * (self.fixed_money_per_price or self.money_per_price(close_price))
 
     def loss_at_stop(self, side: Values, price: Values, stop_loss: Values) -> Values:
         """What is lost from `price` until the stop has filled, with a round trip's commission."""
@@ -95,7 +96,7 @@ class Terms:
 
     def hedged_margin(self, long_lots: float, long_margin: float, short_lots: float, short_margin: float) -> float:
         """The margin for both sides together, given what each would need alone."""
-        spec, covered_lots = self.spec, min(long_lots, short_lots)
+        spec, covered_lots = self.spec, long_lots if long_lots < short_lots else short_lots
         if spec.margin_hedged_use_leg or not covered_lots:
             return max(long_margin, short_margin)
         uncovered = long_margin * (1 - covered_lots / long_lots) + short_margin * (1 - covered_lots / short_lots)

@@ -4,6 +4,7 @@ The rules use operators alone, because a NumPy call on one float costs twenty ti
 """
 
 from enum import IntEnum
+from math import floor
 from typing import Any, TypeAlias
 
 Values: TypeAlias = Any
@@ -18,7 +19,10 @@ class Side(IntEnum):
 
     @property
     def opposite(self) -> "Side":
-        return Side(-self)
+        return _OPPOSITES[self]
+
+
+_OPPOSITES = {Side.BUY: Side.SELL, Side.SELL: Side.BUY}
 
 
 def choose(condition: Values, if_true: Values, if_false: Values) -> Values:
@@ -41,7 +45,7 @@ def ceil_to(value: Values, step: float) -> Values:
 
 def cents(money: float) -> float:
     """Round as the terminal does, halves away from zero."""
-    return (money * 100 + (0.50001 if money > 0 else 0.49999)) // 1 / 100
+    return floor(money * 100 + (0.50001 if money > 0 else 0.49999)) / 100
 
 
 def tidy(value: float) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qs
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-import waitress
+from waitress.server import create_server
 
 from trader.errors import InputError
 from trader.report.page import render, whole_page
@@ -103,7 +103,7 @@ class Dashboard:
 def dashboard_server(folder: Path, port: int, other_hosts: Collection[str] = ()) -> Any:
     """Waitress's server, listening. Port 0 takes a free one, which is then its `effective_port`."""
     try:
-        return waitress.create_server(
+        return create_server(
             Dashboard(folder, other_hosts), host=LOOPBACK, port=port, ident="trader", max_request_body_size=1024
         )
     except OSError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from trader.agents.model_file import Model
-from trader.agents.protocol import Progress
+from trader.agents.protocol import FROZEN_HISTORY_BARS, Progress
 from trader.broker.protocol import Broker, Feed
 from trader.broker.simulated import SimulatedBroker
 from trader.errors import InputError
@@ -27,8 +27,6 @@ from trader.trading.replay import play_back
 from trader.trading.run_info import RunInfo, SymbolInfo, recorded_settings
 
 MOST_TRAINING_BARS = 50_000
-WARM_UP_BARS = 5000
-"""Kept from before the first start, so that a report can replay the daemon's bars."""
 UNTRAINED_FEED_SHARE = 0.7
 """With no model and no start date, this much of a file is history to train on, and the rest is played."""
 
@@ -92,12 +90,13 @@ def assemble(
         elif request.markets or "timeframe" in config.model_fields_set:
             model.require(symbol, timeframe, f"The {symbol} model")
         lanes.append(Lane(symbol, model.info.timeframe, load_agent(model, config, terms)))
-        history = feed.closed_bars(symbol, model.info.timeframe, 0, WARM_UP_BARS)
+        history = feed.closed_bars(symbol, model.info.timeframe, 0, FROZEN_HISTORY_BARS)
         for difference in unlike_training(model, history):
             log.warning("unlike_training_data", symbol=symbol, message=difference)
         store.seed(model)
         if symbol not in described:
             described[symbol] = SymbolInfo.of(model.info, terms)
+            # So that a report can replay the daemon's bars.
             write_bars(history, store.folder / "history.csv", terms.spec.digits)
 
     info = RunInfo(

@@ -94,7 +94,7 @@ def status_of(engine: "Engine", mode: str, account: str, currency: str, *, learn
         equity=equity,
         margin=book.account.margin,
         day_profit=round(equity - guard.state.day_start_equity, 2),
-        open_risk=round(sum(plan.risk for plan in book.plans), 2),
+        open_risk=round(sum(book.risks()), 2),
         allowances={limit: round(max(left, 0.0), 2) for limit, left in guard.allowances(equity).items()},
         halt=guard.halt_reason(),
         paused=guard.state.paused,

@@ -8,7 +8,7 @@ from typing import Any
 from trader.broker.protocol import Account, Broker, Cause, Deal, DealKind, Order, Position, Reply, Status
 from trader.market.bars import DAY_SECONDS
 from trader.rules.exits import closing_price
-from trader.rules.values import Side
+from trader.rules.values import Side, tidy
 from trader.trading.events import Announce
 from trader.trading.journal import Journal
 
@@ -16,6 +16,7 @@ GRACE_SECONDS = 120
 """How long an order that shows up nowhere still counts as open risk."""
 RECENT_SECONDS = 2 * DAY_SECONDS
 """How far back deals are asked for and kept, and lost orders may still turn up."""
+_NOT_TRADES = (DealKind.TRANSFER, DealKind.CHARGE)
 
 
 class State(StrEnum):
@@ -45,10 +46,12 @@ class Plan:
     open_lots: float = 0.0
     close_reason: str = ""
     position: Position | None = None
-    risk: float = 0.0
-    """What is lost from the current price to the stop. Floating profit counts, as the limits are on equity."""
     retry_time: int = 0
     failures: int = 0
+
+    def row(self) -> tuple[Any, ...]:
+        intent = self.bar_time, self.time, self.spread_cost, self.hold_bars, self.due_bar_count
+        return *self.order, *intent, self.state, self.position_id, self.open_lots, self.close_reason
 
 
 class Book:
@@ -59,11 +62,13 @@ class Book:
     def __init__(self, broker: Broker, journal: Journal, magic: int, synced_time: int, announce: Announce) -> None:
         self._broker, self._journal, self._announce = broker, journal, announce
         self.magic, self.synced_time = magic, synced_time
+        self.announces_trades = True
         self.foreign_positions: list[Position] = []
         self.lowest_equity = float("inf")
         """Since the engine last took it."""
         self.transfers = 0.0
         """Deposits less withdrawals, since the engine last took them."""
+        self._risks: list[float] | None = None
         query = journal.connection.execute
         rows = query("SELECT * FROM deals WHERE time >= ? ORDER BY time", (synced_time - RECENT_SECONDS,))
         self.recent_deals = deque(Deal(*row) for row in rows)
@@ -86,8 +91,9 @@ class Book:
         while self.recent_deals and self.recent_deals[0].time < now - RECENT_SECONDS:
             self.recent_deals.popleft()
         positions, self.account = self._broker.positions(), self._broker.account()
-        self.lowest_equity = min(self.lowest_equity, self.account.lowest_equity)
-        self.synced_time = now
+        if self.account.lowest_equity < self.lowest_equity:
+            self.lowest_equity = self.account.lowest_equity
+        self.synced_time, self._risks = now, None
 
         by_position = {}
         for plan in self.plans:
@@ -100,15 +106,28 @@ class Book:
                 owner.position = position
             else:
                 self.foreign_positions.append(position)
-        for plan in tuple(self.plans):
-            plan.risk = self._risk_of(plan)
-            if not plan.position_id and now - plan.time > GRACE_SECONDS:
-                self._give_up(plan, State.LOST)
-                message = f"Order {plan.order.id} never showed up at the broker. It will not be sent again."
-                self._announce("warning", "order_lost", message, plan.order.symbol)
+        if 0 in by_position:
+            self._give_up_lost(now)
+
+    def risks(self) -> list[float]:
+        """What each of `plans` would lose from here to its stop. Floating profit counts, as limits are on equity."""
+        if self._risks is None:
+            self._risks, symbol = [], None
+            for plan in self.plans:
+                _, its_symbol, side, lots, price, stop_loss, _, _ = plan.order
+                if its_symbol != symbol:
+                    symbol = its_symbol
+                    quote, loss_at_stop = self._broker.quote(symbol), self._broker.terms(symbol).loss_at_stop
+                if quote and (position := plan.position):
+                    price = closing_price(side, quote.bid, quote.spread)
+                    lots, stop_loss = position.lots, position.stop_loss or stop_loss
+                loss = lots * loss_at_stop(side, price, stop_loss or price)
+                self._risks.append(loss if loss > 0 else 0.0)
+        return self._risks
 
     def add(self, plan: Plan) -> None:
         self.plans.append(plan)
+        self._risks = None
         self.record(plan)
 
     def answered(self, plan: Plan, reply: Reply) -> None:
@@ -119,37 +138,34 @@ class Book:
             self.record(plan)
 
     def record(self, plan: Plan) -> None:
-        intent = plan.bar_time, plan.time, plan.spread_cost, plan.hold_bars, plan.due_bar_count
-        outcome = plan.state, plan.position_id, plan.open_lots, plan.close_reason
-        self._journal.put("orders", plan.order.id, (*plan.order, *intent, *outcome))
+        self._journal.put("orders", plan.order.id, plan.row())
 
-    def _risk_of(self, plan: Plan) -> float:
-        order, position = plan.order, plan.position
-        lots, price, stop_loss = order.lots, order.price, order.stop_loss
-        if position and (quote := self._broker.quote(order.symbol)):
-            price = closing_price(order.side, quote.bid, quote.spread)
-            lots, stop_loss = position.lots, position.stop_loss or stop_loss
-        loss: float = lots * self._broker.terms(order.symbol).loss_at_stop(order.side, price, stop_loss or price)
-        return max(loss, 0.0)
+    def _give_up_lost(self, now: int) -> None:
+        for plan in [plan for plan in self.plans if not plan.position_id and now - plan.time > GRACE_SECONDS]:
+            self._give_up(plan, State.LOST)
+            message = f"Order {plan.order.id} never showed up at the broker. It will not be sent again."
+            self._announce("warning", "order_lost", message, plan.order.symbol)
 
     def _take_deal(self, deal: Deal) -> None:
         self._journal.put("deals", deal.ticket, deal)
         self.recent_deals.append(deal)
-        if deal.kind == DealKind.TRANSFER:
+        kind = deal.kind
+        if kind == DealKind.TRANSFER:
             self.transfers += deal.net
             self._announce("info", "transfer", f"A transfer of {deal.net:+,.2f} is not counted as profit or loss.", "")
-        if deal.kind in (DealKind.TRANSFER, DealKind.CHARGE):
+        if kind in _NOT_TRADES:
             return
-        plan = next((plan for plan in self.plans if plan.position_id == deal.position_id), None)
-        is_our_entry = deal.kind == DealKind.ENTRY and deal.magic == self.magic
+        plan = self._plan_of(deal.position_id)
+        is_our_entry = kind == DealKind.ENTRY and deal.magic == self.magic
         if plan is None and is_our_entry:
             plan = self._claim(deal.position_id, deal.symbol, Side(deal.side), deal.lots, deal.price, deal.comment)
         if plan is None:
             return
         if is_our_entry:
-            plan.state, plan.open_lots = State.OPEN, round(plan.open_lots + deal.lots, 8)
-            self._announce("trade", "opened", _describe(plan.order, deal), deal.symbol)
-        elif deal.kind == DealKind.EXIT:
+            plan.state, plan.open_lots = State.OPEN, tidy(plan.open_lots + deal.lots)
+            if self.announces_trades:
+                self._announce("trade", "opened", _describe(plan.order, deal), deal.symbol)
+        elif kind == DealKind.EXIT:
             self._take_exit(plan, deal)
         else:
             plan.state = State.MERGED
@@ -158,14 +174,21 @@ class Book:
             self._announce("warning", "position_merged", message, deal.symbol)
         self.record(plan)
 
+    def _plan_of(self, position_id: int) -> Plan | None:
+        for plan in self.plans:
+            if plan.position_id == position_id:
+                return plan
+        return None
+
     def _take_exit(self, plan: Plan, deal: Deal) -> None:
-        plan.open_lots = round(plan.open_lots - deal.lots, 8)
+        plan.open_lots = tidy(plan.open_lots - deal.lots)
         if plan.open_lots <= 0:
             plan.state = State.CLOSED
             plan.close_reason = (deal.cause == Cause.PROGRAM and plan.close_reason) or deal.cause
             self.plans.remove(plan)
-        reason = plan.close_reason or deal.cause
-        self._announce("trade", "closed", f"Closed {deal.lots:g} lots ({reason}): {deal.net:+,.2f}", deal.symbol)
+        if self.announces_trades:
+            reason = plan.close_reason or deal.cause
+            self._announce("trade", "closed", f"Closed {deal.lots:g} lots ({reason}): {deal.net:+,.2f}", deal.symbol)
 
     def _owner_of_untracked(self, position: Position) -> Plan | None:
         """A position can show before its entry deal, and linger after its exit deal."""
@@ -197,6 +220,7 @@ class Book:
     def _give_up(self, plan: Plan, state: State) -> None:
         plan.state = state
         self.plans.remove(plan)
+        self._risks = None
         self._given_up.append(plan)
         self.record(plan)
 

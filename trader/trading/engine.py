@@ -5,10 +5,12 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from itertools import count
+from math import inf
 
 from trader.agents.protocol import Proposal
 from trader.broker.protocol import Broker, Feed, Order, Quote, Reply, Status
 from trader.broker.simulated import SimulatedBroker
+from trader.market.bars import BarRow
 from trader.rules.reasons import Reason
 from trader.trading.book import Book, Plan
 from trader.trading.calendar import Calendar
@@ -17,7 +19,7 @@ from trader.trading.events import Event, Level
 from trader.trading.exposure import exposure_of, situation_of
 from trader.trading.guard import Guard, GuardState
 from trader.trading.journal import Journal
-from trader.trading.lane import BarRow, Lane
+from trader.trading.lane import Lane
 from trader.trading.supervisor import Supervisor
 
 FRESH_QUOTE_SECONDS = 60
@@ -48,6 +50,7 @@ class Engine:
             lane.last_bar_time, lane.bar_count = self._saved_lanes.get(lane.symbol, (None, 0))
             lane.load_history(feed)
         self.book = Book(broker, journal, magic, saved.get("synced_time", self.now), self.announce)
+        self.book.announces_trades = listener is not None
         self.book.sync(self.now)
         if saved:
             state = GuardState(**saved["guard"])
@@ -63,7 +66,9 @@ class Engine:
     def step(self, *, is_last: bool = False) -> None:
         """Poll once: supervise, and act on each symbol's newly closed bar. `is_last` closes all that is ours."""
         self.now = now = self.feed.now()
-        has_new_bar = any([lane.poll(self.feed, self.journal) for lane in self.lanes.values()])  # noqa: C419 (poll all)
+        has_new_bar = False
+        for lane in self.lanes.values():
+            has_new_bar |= lane.poll(self.feed, self.journal)
         self._supervisor.tick(now, Reason.END_OF_DATA if is_last else None)
         if has_new_bar:
             self._record_equity()
@@ -124,7 +129,7 @@ class Engine:
 
     def _record_equity(self) -> None:
         account, supervisor = self.book.account, self._supervisor
-        lowest, supervisor.lowest_equity = min(supervisor.lowest_equity, account.equity), float("inf")
+        lowest, supervisor.lowest_equity = min(supervisor.lowest_equity, account.equity), inf
         row = self.now, account.balance, account.equity, lowest, account.margin, self.guard.state.transfers
         self.journal.put("equity", self.now, row)
 
@@ -168,7 +173,7 @@ class Engine:
                 return Reason.FOREIGN_POSITION, ""
             if any(plan.order.symbol == symbol for plan in book.plans):
                 return Reason.POSITION_OPEN, ""
-        if quote.spread > self.risk.spread_multiple * max(lane.usual_spread(terms, quote.bid), 3 * terms.point):
+        if lane.is_wide(quote, terms, self.risk.spread_multiple):
             return Reason.WIDE_SPREAD, ""
         exposure = exposure_of(symbol, proposal.side, book, self.broker)
         approval = self.guard.approve(proposal, terms, quote, book.account, exposure)

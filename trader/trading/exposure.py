@@ -9,24 +9,24 @@ from trader.trading.lane import Lane
 
 def situation_of(lane: Lane, quote: Quote, book: Book, risk_per_trade: float) -> Situation:
     positions, bars_left, risks = [], [], {1: 0.0, -1: 0.0}
-    for plan in book.plans:
+    for plan, risk in zip(book.plans, book.risks(), strict=True):
         if plan.order.symbol == lane.symbol:
-            risks[plan.order.side] += plan.risk
+            risks[plan.order.side] += risk
             if plan.position:
                 positions.append(plan.position)
-                bars_left.append(max(plan.due_bar_count - lane.bar_count, 0))
+                left = plan.due_bar_count - lane.bar_count
+                bars_left.append(left if left > 0 else 0)
     budget = risk_per_trade * book.account.equity
     return Situation(book.account, quote, positions, bars_left, risks[1], risks[-1], budget)
 
 
 def exposure_of(symbol: str, side: int, book: Book, broker: Broker) -> Exposure:
-    open_risk = unseen_margin = 0.0
+    unseen_margin = 0.0
     lots_on_side = sum([held.lots for held in book.foreign_positions if (held.symbol, held.side) == (symbol, side)])
     for plan in book.plans:
         order = plan.order
-        open_risk += plan.risk
         if plan.position is None:
             unseen_margin += order.lots * broker.terms(order.symbol).margin(order.price)
         if order.symbol == symbol and order.side == side:
             lots_on_side += order.lots
-    return Exposure(open_risk, unseen_margin, lots_on_side)
+    return Exposure(sum(book.risks()), unseen_margin, lots_on_side)

@@ -11,6 +11,7 @@ from trader.rules.limits import RiskSettings
 from trader.rules.reasons import Reason
 from trader.rules.sizing import bracket_levels, levels_allowed, tradable_lots
 from trader.rules.terms import Terms
+from trader.rules.values import tidy
 from trader.trading.events import Announce
 
 
@@ -73,11 +74,10 @@ class Guard:
     def judge(self, equity: float, lowest_equity: float, lowest_was_today: bool) -> None:
         """Trip the limits that the account has reached since it was last judged."""
         for limit, left in self.allowances(lowest_equity).items():
-            if limit is Reason.DAILY_LOSS and not lowest_was_today:
-                left += equity - lowest_equity
-            if left <= 0:
+            if left <= 0 and (lowest_was_today or limit is not Reason.DAILY_LOSS or left + equity <= lowest_equity):
                 self._trip(limit)
-        self.state.peak_equity = max(self.state.peak_equity, equity)
+        if equity > self.state.peak_equity:
+            self.state.peak_equity = equity
 
     def start_day(self, equity: float, end_time: int) -> None:
         if self.state.daily_halt:
@@ -106,13 +106,13 @@ class Guard:
         if not (0 < lots < inf and 0 < stop_distance < quote.bid and 0 < target_distance < quote.bid):
             return Reason.INVALID_ACTION
         levels = bracket_levels(spec, side, quote.bid, quote.spread, float(stop_distance), float(target_distance))
-        stop_loss, take_profit = round(levels[0], spec.digits), round(levels[1], spec.digits)
+        stop_loss, take_profit = tidy(levels[0]), tidy(levels[1])
         if not (0 <= hold_bars < 2**31 and min(stop_loss, take_profit) > 0):
             return Reason.INVALID_ACTION
         if not levels_allowed(spec, side, quote.bid, quote.spread, stop_loss, take_profit):
             return Reason.INVALID_ACTION
 
-        price = round(opening_price(side, quote.bid, quote.spread), 8)
+        price = tidy(opening_price(side, quote.bid, quote.spread))
         loss_per_lot = terms.loss_at_stop(side, price + side * terms.slippage, stop_loss)
         allowances = self.allowances(account.equity)
         risk_left = min(self.risk.open_total * account.equity, *allowances.values()) - exposure.open_risk
@@ -124,7 +124,7 @@ class Guard:
             Reason.MARGIN: margin_left / terms.margin(price),
             Reason.VOLUME_LIMIT: (spec.direction_limit_lots or inf) - exposure.lots_on_side,
         }
-        lots = round(tradable_lots(spec, min(most_lots.values())), 8)
+        lots = tidy(tradable_lots(spec, min(most_lots.values())))
         if lots > 0:
             return Approval(lots, price, stop_loss, take_profit)
         reason = next(reason for reason, most in most_lots.items() if not tradable_lots(spec, most) > 0)

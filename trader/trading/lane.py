@@ -4,8 +4,8 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from trader.agents.protocol import Agent, Situation
-from trader.broker.protocol import Feed
-from trader.market.bars import DAY_SECONDS, Bars, Timeframe
+from trader.broker.protocol import Feed, Quote
+from trader.market.bars import DAY_SECONDS, BarRow, Bars, Timeframe
 from trader.rules.reasons import Reason
 from trader.rules.terms import Terms
 from trader.trading.journal import Journal
@@ -14,14 +14,14 @@ MOST_MISSED_BARS = 2000
 """After a longer gap, the agent reviews only this many of the latest bars."""
 USUAL_SPREAD_BARS = 101
 
-BarRow = tuple[int, float, float, float, float, float, float]
-
 
 @dataclass
 class Lane:
     symbol: str
     timeframe: Timeframe
     agent: Agent
+    observed_time: int = 0
+    """Of the newest bar that the agent was shown in advance, as in a replay."""
     last_bar_time: int | None = None
     """Of the newest closed bar that the journal has."""
     bar_count: int = 0
@@ -30,11 +30,13 @@ class Lane:
     last_reason: Reason | None = None
     last_detail: str = ""
     unreviewed: deque[tuple[int, Situation | None]] = field(default_factory=lambda: deque(maxlen=MOST_MISSED_BARS))
+    _most_bars: int = 0
     _spreads_points: deque[float] = field(default_factory=lambda: deque(maxlen=USUAL_SPREAD_BARS))
 
     def load_history(self, feed: Feed) -> None:
         """Show the agent the past, and queue what it has not reviewed."""
-        history = feed.closed_bars(self.symbol, self.timeframe, 0, self.agent.history_bars + MOST_MISSED_BARS)
+        self._most_bars = self.agent.history_bars + MOST_MISSED_BARS
+        history = feed.closed_bars(self.symbol, self.timeframe, 0, self._most_bars)
         if self.last_bar_time is None:  # A bar that closed before the first start is history, not a signal.
             self.last_bar_time = history.time.item(-1) if len(history) else 0
         known = history.between(None, self.last_bar_time + 1)
@@ -47,12 +49,12 @@ class Lane:
 
     def poll(self, feed: Feed, journal: Journal) -> bool:
         """Take in newly closed bars, each journalled as stale until it is decided. Returns whether any came."""
-        limit = self.agent.history_bars + MOST_MISSED_BARS
-        bars = feed.closed_bars(self.symbol, self.timeframe, self.last_bar_time or 0, limit)
-        if not len(bars):
+        rows = feed.closed_rows(self.symbol, self.timeframe, self.last_bar_time or 0, self._most_bars)
+        if not rows:
             return False
-        self.agent.observe(bars)
-        for row in _rows(bars):
+        if rows[-1][0] > self.observed_time:
+            self.agent.observe(Bars.from_rows(self.timeframe, rows))
+        for row in rows:
             self.undecided, self.last_bar_time = row, row[0]
             self.bar_count += 1
             self._spreads_points.append(row[-1])
@@ -69,11 +71,9 @@ class Lane:
         seconds = self.timeframe.seconds
         return now - feed.forming_since(self.symbol) <= max(30, seconds // (10 if seconds < DAY_SECONDS else 4))
 
-    def usual_spread(self, terms: Terms, bid: float) -> float:
+    def is_wide(self, quote: Quote, terms: Terms, multiple: float) -> bool:
+        """Whether the spread is above that multiple of its usual level, which is taken to be 3 points or more."""
+        if quote.spread <= multiple * (3 * terms.point):
+            return False
         median_points = sorted(self._spreads_points)[len(self._spreads_points) // 2]
-        return float(terms.spread(median_points, bid))
-
-
-def _rows(bars: Bars) -> "zip[BarRow]":
-    prices = bars.open.tolist(), bars.high.tolist(), bars.low.tolist(), bars.close.tolist()
-    return zip(bars.time.tolist(), *prices, bars.tick_volume.tolist(), bars.spread_points.tolist(), strict=True)
+        return bool(quote.spread > multiple * terms.spread(median_points, quote.bid))

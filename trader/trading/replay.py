@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from trader.agents.model_file import Model
-from trader.agents.protocol import Agent, Progress, no_progress
+from trader.agents.protocol import FROZEN_HISTORY_BARS, Agent, Progress, no_progress
 from trader.broker.playback import Playback
 from trader.broker.simulated import SimulatedBroker
 from trader.errors import InputError
@@ -20,7 +20,7 @@ from trader.trading.markets import Market
 from trader.trading.run_info import RunInfo, SymbolInfo, recorded_settings
 
 REPLAY_MAGIC = 1
-BARS_A_COMMIT = 250
+BARS_A_COMMIT = 500
 
 
 def play_back(config: TradingConfig, markets: Sequence[Market], start_time: int, snapshot: Any = None) -> Playback:
@@ -52,9 +52,9 @@ def replay(
         raise InputError(f"There are no bars from {iso_time(start_time)} on. Choose an earlier --from or a later --to.")
     lanes, symbols = [], {}
     for market, agent in zip(markets, agents, strict=True):
-        first = market.bars.count_before(start_time) - agent.history_bars - MOST_MISSED_BARS
-        agent.observe(market.bars[max(first, 0) :])
-        lanes.append(Lane(market.spec.name, market.bars.timeframe, agent))
+        past_bars = agent.history_bars + MOST_MISSED_BARS if learn else FROZEN_HISTORY_BARS + MOST_MISSED_BARS
+        agent.observe(market.bars[max(market.bars.count_before(start_time) - past_bars, 0) :])
+        lanes.append(Lane(market.spec.name, market.bars.timeframe, agent, observed_time=market.bars.time.item(-1)))
         symbols[market.spec.name] = SymbolInfo.of(agent.model().info, config.terms(market.spec))
     info = RunInfo(
         mode="replay",

@@ -1,6 +1,7 @@
 """What is enforced between bars as well as on them: loss limits, holding times, the weekend and stops."""
 
 from collections.abc import Mapping
+from math import inf
 
 from trader.broker.protocol import Broker, Feed, Position, Reply, Status
 from trader.rules.reasons import Reason
@@ -31,7 +32,7 @@ class Supervisor:
         self._calendar, self._lanes, self._announce = calendar, lanes, announce
         self._last_seen = (0, 0.0)
         self._trading_disabled = ""
-        self.lowest_equity = float("inf")
+        self.lowest_equity = inf
         """Since the engine last journalled it."""
 
     def tick(self, now: int, close_all_for: Reason | None = None) -> None:
@@ -70,7 +71,7 @@ class Supervisor:
                 seen_equity = rebuild_day_start(book, self._broker, self._feed, timeframes, start)
             guard.start_day(seen_equity, end)
         guard.judge(equity, book.lowest_equity, lowest_was_today=is_same_day)
-        self.lowest_equity, book.lowest_equity = min(self.lowest_equity, book.lowest_equity), float("inf")
+        self.lowest_equity, book.lowest_equity = min(self.lowest_equity, book.lowest_equity), inf
         self._last_seen = now, equity
 
     def _report_permission(self) -> None:

@@ -29,7 +29,7 @@ def random_action(rng: np.random.Generator, spec: SymbolSpec) -> Floats:
     """What an action that is out of range is corrected toward."""
     stop_level = spec.stops_level_points * spec.point
     least = np.array([spec.min_lots, stop_level, stop_level])
-    return (least + rng.random((2, 3)) * (5 * spec.min_lots, 500 * spec.point, 200 * spec.point)).ravel()
+    return np.asarray((least + rng.random((2, 3)) * (5 * spec.min_lots, 500 * spec.point, 200 * spec.point)).ravel())
 
 
 def are_constant(actions: np.ndarray, spec: SymbolSpec) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trader.agents.ddpg.state import Rows, StateLayout
+from trader.agents.ddpg.volatility import Volatility
 from trader.broker.protocol import Position
 from trader.market.bars import DAY_SECONDS, Bars, Floats
 from trader.market.indicators import atr, cci, macd, rsi
@@ -21,7 +22,7 @@ def indicators(bars: Bars) -> list[Floats]:
     return [rsi(bars.close), cci(*prices), atr(*prices), *macd(bars.close)]
 
 
-def _bar_rows(bars: Bars, deviation: Floats) -> Rows:
+def _bar_rows(bars: Bars, _: Volatility) -> Rows:
     """Weekdays and months are numbered as in MQL5: Sunday is 0 and January is 1."""
     columns = [
         *(price - bars.open for price in (bars.close, bars.high, bars.low)),

@@ -7,10 +7,11 @@ from trader.agents.cem.settings import CemSettings
 from trader.agents.cem.state import WARM_UP_BARS, States, typical_range
 from trader.agents.ddpg.history import History
 from trader.agents.ddpg.state import WINDOW_BARS, Rows, StateLayout
+from trader.agents.ddpg.volatility import Volatility
 from trader.agents.model_file import Model
 from trader.agents.protocol import Decision, Proposal, Review, Situation
 from trader.errors import InputError
-from trader.market.bars import Bars, Floats
+from trader.market.bars import Bars
 from trader.rules.reasons import Reason
 from trader.rules.terms import Terms
 from trader.rules.values import Side
@@ -83,7 +84,7 @@ class CemAgent:
         learned = {"counts": self._counts.copy(), "policy": self._policy.copy(), "unused": self._unused.copy()}
         return Model(self._info.model_copy(update=changes), self._states._asdict() | learned)
 
-    def _rows(self, bars: Bars, deviation: Floats) -> Rows:
+    def _rows(self, bars: Bars, _: Volatility) -> Rows:
         return np.column_stack([self._states.clusters(bars, self._settings), typical_range(bars)]).astype(np.float32)
 
     def _refresh(self) -> None:

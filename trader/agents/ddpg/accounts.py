@@ -29,10 +29,8 @@ class Accounts(NamedTuple):
         return np.asarray((self.risk[0] == 0) * 1.0 if one_position else np.clip(risk_limit - self.risk[0], 0, 1))
 
     def side_input(self, room: Floats) -> Floats:
-        """The overlap at each of the actor's horizons, and the room used. All zeros with nothing open."""
-        horizons = act.horizons(len(self.exposure))[:, None]
-        shares = np.clip(horizons - np.arange(len(self.exposure)), 0, 1) / horizons**0.5
-        return np.vstack([shares @ self.exposure, 1 - room]).T
+        """The overlap at a few holding times, and the room used. All zeros with nothing open."""
+        return np.vstack([act.overlap_shares(len(self.exposure)) @ self.exposure, 1 - room]).T
 
     def a_bar_after(self, size: Floats, hold_bars: Ints) -> "Accounts":
         """With a new trade on each; a size of 0 is none."""

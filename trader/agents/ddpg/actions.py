@@ -32,9 +32,10 @@ def distances(stop_output: Values, target_output: Values, deviation: Values) -> 
     )
 
 
-def horizons(max_hold_bars: int) -> Floats:
-    """The holding times at which the networks are told the overlap with open trades."""
-    return np.asarray(holding_time(np.linspace(0, 1, _HORIZONS), max_hold_bars))
+def overlap_shares(max_hold_bars: int) -> Floats:
+    """What exposure on each coming bar (columns) adds to the covariance with a new buy of a few lengths (rows)."""
+    horizons = holding_time(np.linspace(0, 1, _HORIZONS), max_hold_bars)[:, None]
+    return np.asarray(np.clip(horizons - np.arange(max_hold_bars), 0, 1) / horizons**0.5)
 
 
 def signals(actions: Rows) -> Rows:

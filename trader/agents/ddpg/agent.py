@@ -1,5 +1,7 @@
 """The DDPG agent at work: it decides, weighs its own shadow trades, and learns."""
 
+import math
+
 import numpy as np
 
 from trader.agents.ddpg import actions as act
@@ -11,6 +13,7 @@ from trader.agents.ddpg.online import OnlineLearning
 from trader.agents.ddpg.orders import Sizer
 from trader.agents.ddpg.record import Record
 from trader.agents.ddpg.settings import DdpgSettings
+from trader.agents.ddpg.shadow import Shadow
 from trader.agents.ddpg.simulator import Simulator
 from trader.agents.ddpg.state import LAYOUTS, WARM_UP_BARS, WINDOW_BARS
 from trader.agents.model_file import Model
@@ -29,7 +32,7 @@ _NOTHING = Review()
 
 class DdpgAgent:
     def __init__(self, model: Model, settings: DdpgSettings, terms: Terms, risk: RiskSettings) -> None:
-        self._info, self._settings, self._terms = model.info, settings, terms
+        self._info, self._settings = model.info, settings
         self._record = Record.of(model)
         self._reviewed_time = self._record.reviewed_time
         self._trained_to = model.info.trained_to
@@ -41,7 +44,9 @@ class DdpgAgent:
         self._simulator = Simulator(self._history, settings, terms, risk)
         self._history.use(self._record.forecast)
         self._online = OnlineLearning(self._learner, self._simulator, model.info.seed)
-        self._horizons = act.horizons(settings.max_hold_bars).tolist()
+        self._shadow = Shadow(self._learner, self._simulator)
+        self._sizer = Sizer(terms, settings.max_hold_bars, self._simulator.risk_limit)
+        self._block_seconds = BLOCK_BARS * model.info.timeframe.seconds
         self._share = self._earned_share()
         self._shift: dict[int, tuple[list[float], bool]] = {}
         """On probation, for the known bars of one shift: the action, and whether it is the one to trade."""
@@ -57,35 +62,30 @@ class DdpgAgent:
 
     def observe(self, bars: Bars) -> None:
         self._history.extend(bars)
+        self._shadow.forget()
 
     def decide(self, bar_time: int, situation: Situation) -> Decision:
-        index, settings = self._history.find(bar_time), self._settings
+        index, sizer = self._history.find(bar_time), self._sizer
         if index < WARM_UP_BARS:
             return Decision(reason=Reason.WARMING_UP)
         if not situation.trade_budget > 0:
             return Decision(reason=Reason.TRADE_RISK)
-        sizer = Sizer(self._terms, situation, self._history.deviation.item(index), settings.max_hold_bars, self._share)
+        sizer.prepare(situation, self._history.deviation.item(index), self._share)
         if not self._share:
-            action, is_strongest = self._probation_action(index)
-            decision = sizer.decision(action, None)
-            if decision.proposals and (situation.account.is_real or not is_strongest):
-                reason = Reason.PROBATION if situation.account.is_real else Reason.WEAK_SIGNAL
-                return Decision(reason=reason, signal=decision.signal)
-            return decision
-        side = np.array(sizer.side_input(self._horizons, self._simulator.risk_limit), np.float32)
-        state = self._history.rows[index]
-        return sizer.decision(self._learner.act(state, side, target=True).tolist(), settings.min_size)
+            return self._probation_decision(bar_time, index, situation.account.is_real)
+        action = self._learner.act(self._history.rows[index], sizer.side_input(), target=True)
+        return sizer.decision(action.tolist(), self._settings.min_size)
 
     def review(self, bar_time: int, situation: Situation | None, learn: bool) -> Review:
         if bar_time <= self._reviewed_time:
             return _NOTHING
-        seconds = self._info.timeframe.seconds
-        block = bar_time // (BLOCK_BARS * seconds)
-        is_new_block = block != self._reviewed_time // (BLOCK_BARS * seconds)
+        block = bar_time // self._block_seconds
+        is_new_block = block != self._reviewed_time // self._block_seconds
         self._reviewed_time, learn = bar_time, learn and not self._learning_stopped
         review = self._close_block(self._history.find(bar_time), block, learn) if is_new_block else _NOTHING
-        if learn and self._online.step(self._record, bar_time // seconds):
-            self._shift, self._trained_to = {}, bar_time
+        if learn and self._online.step(self._record, bar_time // self._info.timeframe.seconds):
+            self._trained_to = bar_time
+            self._forget_actions()
             if not self._learner.is_finite():
                 return Review(notices=[*review.notices, self._stop_learning()])
         return review
@@ -95,7 +95,7 @@ class DdpgAgent:
 
     def sync_targets(self) -> None:
         self._learner.soft_sync(self._settings.tau)
-        self._shift = {}
+        self._forget_actions()
 
     def model(self) -> Model:
         state = self._record.changed(reviewed_time=self._reviewed_time).model_dump(mode="json")
@@ -105,21 +105,32 @@ class DdpgAgent:
     def _earned_share(self) -> float:
         return self._record.evidence.size if self._settings.probation else 1.0
 
+    def _forget_actions(self) -> None:
+        self._shift = {}
+        self._shadow.forget()
+
+    def _probation_decision(self, bar_time: int, index: int, is_real: bool) -> Decision:
+        action, is_strongest = self._shift.get(bar_time) or self._probation_action(index)
+        signal = action[act.BUY] - action[act.SELL]
+        if math.isfinite(signal) and (is_real or not is_strongest):
+            return Decision((), Reason.PROBATION if is_real else Reason.WEAK_SIGNAL, signal)
+        if abs(signal) < self._settings.min_size:
+            # The actor has not learned how long to hold what it would not trade, and a short trade risks least.
+            action = [*action[: act.HOLD], 0.0, *action[act.HOLD + 1 :]]
+        return self._sizer.decision(action, None)
+
     def _probation_action(self, index: int) -> tuple[list[float], bool]:
         time, timeframe = self._history.bars.time, self._info.timeframe
-        if time.item(index) not in self._shift:
-            seconds = probation.shift_seconds(timeframe)
-            start_time = time.item(index) // seconds * seconds
-            start, end = time.searchsorted([start_time, start_time + seconds]).tolist()
-            first = max(WARM_UP_BARS, start - probation.past_bars(timeframe))
-            # Later bars of the shift come along in a replay, but no row's action or choice depends on a later one.
-            actions = self._simulator.flat_actions(self._learner, first, end)
-            # The actor has not learned how long to hold what it would not trade, and a short trade risks least.
-            actions[np.abs(act.signals(actions)) < self._settings.min_size, act.HOLD] = 0
-            chosen = first + probation.strongest(time[first:end] // seconds, np.abs(act.signals(actions)))
-            self._shift = {
-                time.item(bar): (actions[bar - first].tolist(), bar == chosen) for bar in range(max(start, first), end)
-            }
+        seconds = probation.shift_seconds(timeframe)
+        start_time = time.item(index) // seconds * seconds
+        start, end = time.searchsorted([start_time, start_time + seconds]).tolist()
+        start = max(WARM_UP_BARS, start)
+        first = max(WARM_UP_BARS, start - probation.past_bars(timeframe))
+        # Later bars of the shift come along in a replay, but no row's action or choice depends on a later one.
+        actions = self._shadow.actions(first, end)
+        chosen = first + probation.strongest(time[first:end] // seconds, np.abs(act.signals(actions)))
+        bars = zip(range(start, end), time[start:end].tolist(), actions[start - first :].tolist(), strict=True)
+        self._shift = {bar_time: (action, bar == chosen) for bar, bar_time, action in bars}
         return self._shift[time.item(index)]
 
     def _close_block(self, index: int, block: int, learn: bool) -> Review:
@@ -129,8 +140,8 @@ class DdpgAgent:
         first = max(bars.count_before(self._record.weighed_time + 1), WARM_UP_BARS, end - _MOST_WEIGHED_BARS)
         if first >= end:
             return _NOTHING
-        actions = simulator.flat_actions(self._learner, first, end)
-        evidence, results = simulator.shadow_trade(first, actions, self._record.evidence)
+        outcomes = self._shadow.outcomes(first, end)
+        evidence = self._record.evidence.after(outcomes, bars.time[first:end])
         self._record = self._record.changed(evidence=evidence, weighed_time=bars.time.item(end - 1))
         notices = [self._start_afresh()] if evidence.profit.has_ended or evidence.skill.has_ended else []
         self._share = self._earned_share()
@@ -140,11 +151,12 @@ class DdpgAgent:
             notices += self._check_outputs(index)
         if not learn:
             return Review(notices=notices)
+        actions = self._shadow.actions(first, end)
         self._record, self._last_good = self._online.refit(self._record, block), self._learner.export_state()
-        self._shift = {}
+        self._forget_actions()
         predicted = simulator.predicted_results(self._learner, first, actions)
         spread = float(act.signals(actions).std())
-        return Review(Health(self._learner.critic_loss(), predicted.mean(), results.mean(), spread), notices)
+        return Review(Health(self._learner.critic_loss(), predicted.mean(), outcomes[0].mean(), spread), notices)
 
     def _start_afresh(self) -> Notice:
         skill, profit = self._record.evidence.skill, self._record.evidence.profit

@@ -80,12 +80,13 @@ class Evidence:
         trust = (_DOUBT_ENDS_EDGE - max(self.profit.doubt, self.skill.doubt)) / (_DOUBT_ENDS_EDGE - _DOUBT_CUTS_SIZE)
         return _FIRST_SIZE + (1 - _FIRST_SIZE) * max(0.0, min(1.0, support, trust))
 
-    def after(self, results: Floats, skills: Floats, times: Ints) -> "Evidence":
+    def after(self, outcomes: Floats, times: Ints) -> "Evidence":
         """With the shadow trades decided at these times. A result is 0 where there was no trade."""
+        results = outcomes[0]
         profit, skill, blocks = self.profit, self.skill, max(1, round(len(results) / BLOCK_BARS))
         for first, end in pairwise(len(results) * block // blocks for block in range(blocks + 1)):
-            profit = profit.after(float(results[first:end].sum()), times.item(first))
-            skill = skill.after(float(skills[first:end].sum()), times.item(first))
+            (earned, foreseen), time = outcomes[:, first:end].sum(axis=1).tolist(), times.item(first)
+            profit, skill = profit.after(earned, time), skill.after(foreseen, time)
         return Evidence(profit, skill, self.bars + len(results), self.trades + int(np.count_nonzero(results)))
 
     def less_selection(self) -> "Evidence":

@@ -18,7 +18,7 @@ _SHAPES: dict[Shape, Callable[[Rows], Rows]] = {
     "level": lambda values: np.clip(values, -1, 1),
     "sign": np.sign,
     "extremes": lambda values: np.trunc(values / 1.4).clip(-1, 1),
-    "size": lambda values: np.abs(values) - 0.8,
+    "size": lambda values: np.abs(values) - np.float32(0.8),
 }
 _PRODUCT_SHAPES: tuple[Shape, ...] = ("level", "sign")
 _MIN_T = (3.5, 4.7)

@@ -10,6 +10,8 @@ from trader.agents.ddpg.state import WINDOW_BARS, Rows, StateLayout
 from trader.agents.ddpg.volatility import volatility
 from trader.market.bars import COLUMNS, Bars, Floats, Timeframe
 
+AHEAD_BARS = 2048
+"""How far past the last bar found the rows are ready."""
 _SPARE_BARS = 2048
 _CHUNK_BARS = 8192
 FORECAST_UNIT = 0.1
@@ -26,15 +28,17 @@ class History:
         self.bars = Bars.empty(timeframe)
         self.deviation: Floats = np.empty(0)
         self.rows: Rows = np.empty((0, layout.size), np.float32)
-        """The state at each bar up to the last one found: the layout's inputs, then any forecast."""
+        """The state at each bar: the layout's inputs, then any forecast."""
         self._stores: list[NDArray[Any]] = [*(getattr(self.bars, name) for name in COLUMNS), self.deviation, self.rows]
 
     def find(self, bar_time: int) -> int:
         """The index of the last bar that opens at or before `bar_time`; -1 if there is none."""
-        index = self.bars.count_before(bar_time + 1) - 1
+        index, times = self._found + 1, self.bars.time
+        if not (index < len(times) and times.item(index) == bar_time):  # Bars mostly come one after another.
+            index = self.bars.count_before(bar_time + 1) - 1
         if index > self._found:
             self._found = index
-        if index >= self._forecast_end:
+        if self._forecast_end < min(index + AHEAD_BARS, len(self.rows)):
             self._fill_forecasts()
         return index
 
@@ -44,7 +48,7 @@ class History:
 
     def _fill_forecasts(self) -> None:
         """Only a little ahead: a replay knows all its bars from the start, and changes its forecast as it goes."""
-        rows = self.rows[self._forecast_end : self._found + _SPARE_BARS]
+        rows = self.rows[self._forecast_end : self._found + 2 * AHEAD_BARS]
         self._forecast_end += len(rows)
         if self._layout.has_forecast:
             rows[:, -1] = predict(self._forecast, rows) / FORECAST_UNIT

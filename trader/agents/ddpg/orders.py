@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from trader.agents.ddpg import actions as act
+from trader.agents.ddpg.state import Rows
 from trader.agents.protocol import Decision, Proposal, Situation
 from trader.rules.reasons import Reason
 from trader.rules.sizing import tradable_lots
@@ -12,24 +15,29 @@ from trader.rules.values import Side
 
 
 class Sizer:
-    """One bar's conversion. `share` is the part of full size that the model has earned."""
+    def __init__(self, terms: Terms, max_hold_bars: int, risk_limit: float) -> None:
+        self._terms, self._max_hold_bars, self._risk_limit = terms, max_hold_bars, risk_limit
+        by_bars_left = act.overlap_shares(max_hold_bars).cumsum(axis=1).T
+        # A position with no holding time has 0 bars left, and counts as the longest.
+        self._overlaps = np.vstack([by_bars_left[-1], by_bars_left])
 
-    def __init__(self, terms: Terms, situation: Situation, deviation: float, max_hold_bars: int, share: float) -> None:
-        self._terms, self._situation, self._deviation, self._max_hold_bars = terms, situation, deviation, max_hold_bars
-        self._money_per_price = terms.money_per_price(situation.quote.bid)
+    def prepare(self, situation: Situation, deviation: float, share: float) -> None:
+        """For one bar's conversions. `share` is the part of full size that the model has earned."""
+        self._situation, self._deviation = situation, deviation
+        self._money_per_price = self._terms.money_per_price(situation.quote.bid)
         self._full_lots = share * situation.trade_budget / (act.FULL_SIZE_STOP * deviation * self._money_per_price)
         """Of a trade of size 1 that is held for one bar."""
 
-    def side_input(self, horizons: Sequence[float], risk_limit: float) -> list[float]:
-        """`Accounts.side_input` for this one account, in plain floats, which is ten times quicker."""
-        situation = self._situation
-        trades = [
-            (position.side * position.lots / self._full_lots, left or self._max_hold_bars)
-            for position, left in zip(situation.positions, situation.bars_left, strict=True)
-        ]
-        overlaps = [sum([size * min(left, bars) for size, left in trades]) / bars**0.5 for bars in horizons]
-        room = risk_limit - (situation.long_risk + situation.short_risk) / situation.trade_budget
-        return [*overlaps, 1 - min(1.0, max(0.0, room))]
+    def side_input(self) -> Rows:
+        """`Accounts.side_input`, for this one account."""
+        situation, side = self._situation, np.zeros(act.SIDE_SIZE, np.float32)
+        if situation.positions:
+            exposures = [position.lots / self._full_lots * position.side for position in situation.positions]
+            side[:-1] = np.dot(exposures, self._overlaps.take(situation.bars_left, 0, mode="clip"))
+        room = self._risk_limit - (situation.long_risk + situation.short_risk) / situation.trade_budget
+        if room < 1:
+            side[-1] = 1 - max(0.0, room)
+        return side
 
     def decision(self, action: Sequence[float], min_size: float | None) -> Decision:
         """The order for an action; with no `min_size`, for the minimum lot whatever its size."""

@@ -23,10 +23,10 @@ def past_bars(timeframe: Timeframe) -> int:
 
 def strongest(shifts: Ints, strengths: Floats | NDArray[np.float32]) -> int:
     """The index of the last shift's first signal that two of three earlier shifts would have matched; else -1."""
-    starts = np.flatnonzero(np.diff(shifts, prepend=-1))
+    starts = np.append(0, (shifts[1:] != shifts[:-1]).nonzero()[0] + 1)
     peaks = np.sort(np.maximum.reduceat(strengths, starts)[:-1])
     if not len(peaks):
         return -1
     current = strengths[starts[-1] :]
-    strong = np.flatnonzero((current >= peaks[int(len(peaks) * (1 - _TRADED_SHIFTS))]) & (current > 0))
+    strong = ((current >= peaks[int(len(peaks) * (1 - _TRADED_SHIFTS))]) & (current > 0)).nonzero()[0]
     return int(starts[-1] + strong[0]) if len(strong) else -1

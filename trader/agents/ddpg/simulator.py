@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from trader.agents.ddpg import actions as act
 from trader.agents.ddpg import forecast
 from trader.agents.ddpg.accounts import Accounts
-from trader.agents.ddpg.evidence import Evidence
 from trader.agents.ddpg.history import FORECAST_UNIT, History
 from trader.agents.ddpg.settings import DdpgSettings
 from trader.agents.ddpg.state import LAYOUTS, Rows
@@ -60,10 +59,11 @@ class Simulator:
         values = learner.values(self.history.rows[first : first + len(actions)], sides, actions, target=True)
         payoffs = values[:, 2:4] * 2 * self.settings.risk_aversion
         signal = act.signals(actions)
-        return np.where(np.abs(signal) >= self.settings.min_size, np.abs(signal), 0) * np.where(signal > 0, *payoffs.T)
+        size = np.where(np.abs(signal) >= self.settings.min_size, np.abs(signal), 0)
+        return np.asarray(size * np.where(signal > 0, *payoffs.T))
 
-    def shadow_trade(self, first: int, actions: Rows, evidence: Evidence) -> tuple[Evidence, Floats]:
-        """Trade each of the actions from bar `first` on, on an account of its own: the new evidence, and results."""
+    def shadow_trade(self, first: int, actions: Rows) -> Floats:
+        """Trade each action from bar `first` on, on an account of its own: a row of results, and one of skills."""
         signal, index = act.signals(actions).astype(float), np.arange(first, first + len(actions))
         traded = np.flatnonzero(np.abs(signal) >= max(self.settings.min_size, 1e-6))
         results = np.zeros(len(actions))
@@ -72,7 +72,7 @@ class Simulator:
             hold_bars = np.rint(act.holding_time(chosen[:, act.HOLD], self.settings.max_hold_bars)).astype(np.int64)
             payoffs = self._payoffs(index[traded], np.sign(signal[traded]), chosen, hold_bars)
             results[traded] = np.abs(signal[traded]) * payoffs
-        return evidence.after(results, signal * self._next_moves(index), self.history.bars.time[index]), results
+        return np.array([results, signal * self._next_moves(index)])
 
     def explore(self, index: Ints, rng: np.random.Generator) -> Transitions:
         """A random action on a random account at each of these bars, its reward, and that account a bar later.

@@ -113,7 +113,8 @@ class _Training:
 
     def _judge(self, stage: int) -> None:
         first, simulator = self._held_out, self._simulator
-        evidence, _ = simulator.shadow_trade(first, simulator.flat_actions(self._learner, first, self._end), Evidence())
+        outcomes = simulator.shadow_trade(first, simulator.flat_actions(self._learner, first, self._end))
+        evidence = Evidence().after(outcomes, self._bars.time[first : self._end])
         if not self._best_tensors or evidence.profit.t >= self._milestone.best.profit.t:
             self._milestone = self._milestone.model_copy(update={"best": evidence, "best_stage": stage})
             self._best_tensors = self._learner.export_state()

@@ -45,4 +45,4 @@ def volatility(bars: Bars) -> Volatility:
 def recent_mean(values: Floats, period: int) -> Floats:
     """A moving average that, at the start, averages what there is."""
     padded = np.concatenate([np.zeros(period - 1), values])
-    return np.convolve(padded, np.ones(period), "valid") / np.minimum(np.arange(1, len(values) + 1), period)
+    return np.asarray(np.convolve(padded, np.ones(period), "valid") / np.minimum(np.arange(1, len(values) + 1), period))
