@@ -28,7 +28,7 @@ def small_market(tmp_path_factory):
     """A generated bar file, and a briefly trained model that trades often on its part from `start` on."""
     folder = tmp_path_factory.mktemp("market")
     bars, _ = generate_market("trend", 1, start="2022-06-01", end="2023-09-01")
-    config = TradingConfig(ddpg={"updates": 600, "probation": False, "memory_bars": 2000})
+    config = TradingConfig(ddpg={"updates": 1000, "probation": False, "memory_bars": 2000})
     market = SimpleNamespace(bars=bars, start="2023-06-01", start_time=at("2023-06-01"))
     market.file, market.model = folder / "EURUSD_H1.csv", folder / "model.safetensors"
     write_bars(bars, market.file)

@@ -12,7 +12,7 @@ from trader.trading.agents import load_agent
 from trader.trading.markets import Market
 from trader.trading.replay import replay
 
-BARS = 500
+BARS = 800
 TRADES = (
     "SELECT side, lots, open_time, open_price, stop_loss, take_profit, close_time, close_price, exit_reason, profit "
     "FROM trades WHERE close_time <= {}"

@@ -34,7 +34,7 @@ class Account(NamedTuple):
     """Why no entry can be sent now, with the remedy; empty if one can."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True)
 class Position:
     id: int
     """The terminal's `identifier`, which its deals carry, and which outlives changes of ticket."""

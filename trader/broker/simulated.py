@@ -235,7 +235,7 @@ class SimulatedBroker:
             position.lots, position.swap = tidy(position.lots - lots), cents(position.swap - swap)
             position.margin *= 1 - share
         else:
-            holding.positions.remove(position)
+            holding.positions = [other for other in holding.positions if other is not position]
         holding.refresh()
         trade = position.symbol, -position.side, lots, price
         profit = cents(lots * terms.profit(position.side, position.open_price, price))

@@ -51,7 +51,7 @@ def run_content(results: Results, review: Review | None = None, most_candles: in
         symbols=symbols,
         charts=charts,
         review=review,
-        decisions=list(results.decisions.nlargest(SHOWN_DECISIONS, "bar_time").itertuples()),
+        decisions=list(results.decisions.sort_values("bar_time", kind="stable")[::-1][:SHOWN_DECISIONS].itertuples()),
         events=list(results.events[::-1][:SHOWN_EVENTS].itertuples()),
         event_count=len(results.events),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from trader.broker.protocol import Account, Broker, Cause, Deal, DealKind, Order, Position, Reply, Status
+from trader.broker.protocol import Account, Broker, Cause, Deal, DealKind, Order, Position, Quote, Reply, Status
 from trader.market.bars import DAY_SECONDS
 from trader.rules.exits import closing_price
 from trader.rules.values import Side, tidy
@@ -68,6 +68,7 @@ class Book:
         """Since the engine last took it."""
         self.transfers = 0.0
         """Deposits less withdrawals, since the engine last took them."""
+        self._quotes: dict[str, Quote | None] = {}
         self._risks: list[float] | None = None
         query = journal.connection.execute
         rows = query("SELECT * FROM deals WHERE time >= ? ORDER BY time", (synced_time - RECENT_SECONDS,))
@@ -98,14 +99,17 @@ class Book:
         by_position = {}
         for plan in self.plans:
             plan.position, by_position[plan.position_id] = None, plan
-        self.foreign_positions = []
+        self.foreign_positions, quotes = [], {}
         for position in positions:
             owner = by_position.get(position.id) or self._owner_of_untracked(position)
             # A manual partial close takes our magic off a position; a netting position that grew is no longer ours.
             if owner and (position.magic == self.magic or _is_within(position, owner.order)):
                 owner.position = position
+                if position.symbol not in quotes:
+                    quotes[position.symbol] = self._broker.quote(position.symbol)
             else:
                 self.foreign_positions.append(position)
+        self._quotes = quotes
         if 0 in by_position:
             self._give_up_lost(now)
 
@@ -117,7 +121,7 @@ class Book:
                 _, its_symbol, side, lots, price, stop_loss, _, _ = plan.order
                 if its_symbol != symbol:
                     symbol = its_symbol
-                    quote, loss_at_stop = self._broker.quote(symbol), self._broker.terms(symbol).loss_at_stop
+                    quote, loss_at_stop = self._quotes.get(symbol), self._broker.terms(symbol).loss_at_stop
                 if quote and (position := plan.position):
                     price = closing_price(side, quote.bid, quote.spread)
                     lots, stop_loss = position.lots, position.stop_loss or stop_loss

@@ -11,7 +11,8 @@ _PAYOFFS = (Payoff(action=BUY), Payoff(action=SELL)) * 2
 """In the order of the reward's columns: each side's result, then each side's charge for variance."""
 _LASSO = 0.5
 _ACTOR_RATE_SHARE = 0.5
-_SATURATION_PENALTY = 1e-4
+_SATURATION_PENALTY = 1e-3
+"""Sizes fall to nothing while the critic knows only of costs. This lets them come back."""
 
 
 def networks(settings: DdpgSettings, bar_count: int) -> Networks:

@@ -32,7 +32,7 @@ class DdpgSettings(Settings):
     """A small sparse network, or the article's wide one."""
     updates: PositiveInt = 8000
     """Updates in training; fewer on a short history, where `max_passes` is reached first."""
-    max_passes: PositiveInt = 150
+    max_passes: PositiveInt = 300
     """The most times that training draws each bar, on average."""
     batch_size: int = Field(256, ge=16, le=8192)
     """Simulated decisions in each update."""
