@@ -35,7 +35,7 @@ def status(state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR, as_json:
     ]
     for symbol, lane in state["symbols"].items():
         age = lane["last_bar_age_seconds"]
-        closed = "No bar yet." if age is None else f"Last bar closed {duration(age)} before that time."
+        closed = "No bar yet." if age is None else f"Last bar closed {duration(age)} ago."
         rows += [(f"{symbol} {lane['timeframe']}", f"{closed} {lane['explanation']}"), ("", lane["standing"])]
     common.print_table(rows)
     typer.echo()

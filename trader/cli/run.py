@@ -46,8 +46,8 @@ def run(
     config = common.load_config(
         config_path, preset=preset, seed=seed, symbols=symbol, timeframe=data["timeframe"], data=data
     )
-    markets = read_feeds(config, feeds or [], model_paths or [], state_dir, symbol, common.parse_time(end))
     configure_logs()
+    markets = read_feeds(config, feeds or [], model_paths or [], state_dir, symbol, common.parse_time(end))
     request = RunRequest(
         mode, state_dir, not no_learn, model_paths or (), markets, common.parse_time(start), bar_seconds
     )

@@ -27,6 +27,7 @@ def configure_logs(level: int = logging.INFO) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: _StandardError(),
     )
+    logging.basicConfig(level=logging.WARNING, handlers=[_ToStructlog()], force=True)
     # A tick that outlasts the poll interval is normal while learning, and the scheduler would warn of each.
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
 
@@ -35,6 +36,13 @@ def log_event(event: Event) -> None:
     level = {"warning": logging.WARNING, "error": logging.ERROR}.get(event.level, logging.INFO)
     symbol = {"symbol": event.symbol} if event.symbol else {}
     log.log(level, str(event.code), **symbol, message=event.message, server_time=iso_time(event.time))
+
+
+class _ToStructlog(logging.Handler):
+    """For the bar reader's and the libraries' warnings."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.log(record.levelno, record.name, message=record.getMessage())
 
 
 class _StandardError:
