@@ -30,7 +30,7 @@ from trader.rules.values import Side
 
 pytestmark = pytest.mark.wine
 UNIT = "trader-bridge.service"
-NO_TERMINAL, NOT_STARTED, BAD_ARGUMENTS = -10004, -10003, -2
+NO_TERMINAL, NOT_STARTED, WRONG_VERSION, BAD_ARGUMENTS = -10004, -10003, -5, -2
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +109,7 @@ def everything_that_the_client_asks(rig, monkeypatch):
     client, asked = rig.client(connect=False), []
     call = client.session.link.call
     monkeypatch.setattr(
-        client.session.link, "call", lambda name, **given: asked.append([name, given]) or call(name, **given)
+        client.session.link, "call", lambda name, /, **given: asked.append([name, given]) or call(name, **given)
     )
     client.connect()
     client.new_deals(client.now() - 86_400)
@@ -153,6 +153,8 @@ def test_the_real_package_accepts_every_call_and_request(wine, rig, tmp_path, mo
     report = json.loads(done.stdout)
     assert (report["unused"], report["bad_request"]) == (0, BAD_ARGUMENTS)
     in_source = re.findall(r'(?:_package\.|_read\(")([a-z_]+)', inspect.getsource(operations_module))
-    expected = {(name, NOT_STARTED if name == "initialize" else NO_TERMINAL) for name in {*in_source} - {"last_error"}}
+    # Once its arguments have passed, symbols_get asks for the terminal's version, and there is none.
+    failures = {"initialize": NOT_STARTED, "symbols_get": WRONG_VERSION}
+    expected = {(name, failures.get(name, NO_TERMINAL)) for name in {*in_source} - {"last_error"}}
     assert {tuple(verdict) for verdict in report["verdicts"]} == expected
     print(f"{len(report['verdicts'])} calls of {len(expected)} functions")
