@@ -77,7 +77,10 @@ def test_with_no_edge_it_trades_the_minimum_lot_about_twice_a_day_and_never_real
     assert set(results.trades["lots"]) == {0.01}
     assert 1.5 < len(results.trades) / (results.summary["bars"] / 24) < 2.5
     assert (results.summary["return"] > -0.02, codes) == (True, [])
-    assert {(len(each.proposals), each.reason) for each in decisions("noise", is_real=True)} == {(0, "probation")}
+    assert {(len(each.proposals), each.reason) for each in decisions("noise", is_real=True)} == {
+        (0, "probation"),
+        (0, "rollover"),
+    }
 
 
 def test_size_falls_as_open_risk_in_the_same_direction_grows():
@@ -135,6 +138,21 @@ def test_interrupted_training_carries_on_to_the_same_model(tmp_path, preset):
     assert all(np.array_equal(resumed.tensors[name], tensor) for name, tensor in whole.tensors.items())
 
 
+def test_a_checkpoint_from_the_middle_of_a_block_learns_on_as_if_it_had_never_stopped():
+    bars = market("trend")[0].between(None, at("2022-01-07"))
+    times = bars.between(UNSEEN, None).time.tolist()
+
+    def learned(start, times):
+        agent = load_agent(start, CONFIG, TERMS)
+        agent.observe(bars)
+        for time in times:
+            agent.review(time, None, learn=True)
+        return agent.model()
+
+    whole, resumed = learned(model("trend"), times), learned(learned(model("trend"), times[:30]), times[30:])
+    assert all(np.array_equal(resumed.tensors[name], tensor) for name, tensor in whole.tensors.items())
+
+
 def test_too_short_a_history_is_refused():
     with pytest.raises(InputError, match=r"needs \d+ more bars"):
         train(CONFIG, EURUSD, market("trend")[0][:300])
@@ -177,9 +195,10 @@ def test_evidence_seldom_gives_size_to_luck_and_takes_it_away_when_an_edge_ends(
     rng, times = np.random.default_rng(0), np.arange(9600)
 
     def after(evidence, mean, count=9600):
-        return evidence.after(np.tile(rng.normal(mean, 1, count), (2, 1)), times[:count])
+        return evidence.after(np.tile(rng.normal(mean, 1, count), (2, 1)), times[:count], 16)
 
     assert sum(after(Evidence(), 0).size > 0 for _ in range(100)) <= 3
     earned = after(Evidence(), 0.1)
     assert earned.size == 1
-    assert after(earned, -0.1, 1500).profit.has_ended
+    ended = after(earned, -0.1, 1500)
+    assert (ended.has_ended, ended.size) == (True, 0)

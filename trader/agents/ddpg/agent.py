@@ -68,6 +68,8 @@ class DdpgAgent:
         index, sizer = self._history.find(bar_time), self._sizer
         if index < WARM_UP_BARS:
             return Decision(reason=Reason.WARMING_UP)
+        if not self._simulator.may_enter_after(bar_time):  # Such as before gold's nightly break.
+            return Decision(reason=Reason.ROLLOVER)
         if not situation.trade_budget > 0:
             return Decision(reason=Reason.TRADE_RISK)
         sizer.prepare(situation, self._history.deviation.item(index), self._share)
@@ -82,7 +84,8 @@ class DdpgAgent:
         block = bar_time // self._block_seconds
         is_new_block = block != self._reviewed_time // self._block_seconds
         self._reviewed_time, learn = bar_time, learn and not self._learning_stopped
-        review = self._close_block(self._history.find(bar_time), block, learn) if is_new_block else _NOTHING
+        index = self._history.find(bar_time)
+        review = self._close_block(index, block, learn) if is_new_block else _NOTHING
         if learn and self._online.step(self._record, bar_time // self._info.timeframe.seconds):
             self._trained_to = bar_time
             self._forget_actions()
@@ -141,9 +144,9 @@ class DdpgAgent:
         if first >= end:
             return _NOTHING
         outcomes = self._shadow.outcomes(first, end)
-        evidence = self._record.evidence.after(outcomes, bars.time[first:end])
+        evidence = self._record.evidence.after(outcomes, bars.time[first:end], self._settings.max_hold_bars)
         self._record = self._record.changed(evidence=evidence, weighed_time=bars.time.item(end - 1))
-        notices = [self._start_afresh()] if evidence.profit.has_ended or evidence.skill.has_ended else []
+        notices = [self._start_afresh()] if evidence.has_ended else []
         self._share = self._earned_share()
         if bool(self._share) != was_earned and not notices:
             notices.append(Notice("size_earned" if self._share else "probation", self.standing(), not self._share))

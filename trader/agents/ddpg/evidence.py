@@ -45,7 +45,8 @@ class Tally:
     def has_ended(self) -> bool:
         return self.doubt >= _DOUBT_ENDS_EDGE
 
-    def after(self, value: float, start_time: int) -> "Tally":
+    def after(self, value: float, start_time: int, reach: float = 1.0) -> "Tally":
+        """`reach` widens the error, for trades that last longer than `covariance` allows for."""
         doubt = 0.0
         if (self.doubt or self.t >= EARNING_T) and self.t > 1:
             mean = (self.total - self.error) / self.weight  # The estimate itself may be flattering.
@@ -54,8 +55,8 @@ class Tally:
             total=_DECAY * self.total + value,
             squares=_DECAY * self.squares + value**2,
             weight=_DECAY * self.weight + 1,
-            variance=_DECAY**2 * self.variance + value**2,
-            covariance=_DECAY**2 * self.covariance + 2 * _DECAY * value * self.last,
+            variance=_DECAY**2 * self.variance + reach * value**2,
+            covariance=_DECAY**2 * self.covariance + reach * 2 * _DECAY * value * self.last,
             last=value,
             doubt=doubt,
             doubt_since=self.doubt_since if self.doubt else start_time,
@@ -72,21 +73,25 @@ class Evidence:
     trades: int = 0
 
     @property
+    def has_ended(self) -> bool:
+        return self.profit.has_ended or self.skill.has_ended
+
+    @property
     def size(self) -> float:
         """The share of full size that is earned; 0 is probation."""
-        if self.trades < _MIN_TRADES or self.profit.t < EARNING_T:
+        if self.trades < _MIN_TRADES or self.profit.t < EARNING_T or self.has_ended:
             return 0.0
         support = (self.profit.t - EARNING_T) / (FULL_T - EARNING_T)
         trust = (_DOUBT_ENDS_EDGE - max(self.profit.doubt, self.skill.doubt)) / (_DOUBT_ENDS_EDGE - _DOUBT_CUTS_SIZE)
         return _FIRST_SIZE + (1 - _FIRST_SIZE) * max(0.0, min(1.0, support, trust))
 
-    def after(self, outcomes: Floats, times: Ints) -> "Evidence":
+    def after(self, outcomes: Floats, times: Ints, max_hold_bars: int) -> "Evidence":
         """With the shadow trades decided at these times. A result is 0 where there was no trade."""
-        results = outcomes[0]
+        results, reach = outcomes[0], max(1.0, max_hold_bars / (2 * BLOCK_BARS))
         profit, skill, blocks = self.profit, self.skill, max(1, round(len(results) / BLOCK_BARS))
         for first, end in pairwise(len(results) * block // blocks for block in range(blocks + 1)):
             (earned, foreseen), time = outcomes[:, first:end].sum(axis=1).tolist(), times.item(first)
-            profit, skill = profit.after(earned, time), skill.after(foreseen, time)
+            profit, skill = profit.after(earned, time, reach), skill.after(foreseen, time)
         return Evidence(profit, skill, self.bars + len(results), self.trades + int(np.count_nonzero(results)))
 
     def less_selection(self) -> "Evidence":

@@ -11,7 +11,7 @@ from trader.agents.ddpg.state import WARM_UP_BARS
 from trader.agents.learner import Learner, Transitions
 
 _MIN_BARS = 200
-_CATCH_UP_BARS = 3000
+_CATCH_UP_BARS, _LONG_BARS = 3000, 30_000
 _REFIT_BLOCKS, _CATCH_UP_REFIT_BLOCKS = 20, 4
 _RATE_WITH_NO_EDGE = 5
 """Times the usual rate, as there is then nothing to erode."""
@@ -44,7 +44,7 @@ class OnlineLearning:
             return record
         forecast = self._simulator.fit_forecast(first, end)
         # A short history must not overwrite what a long one taught.
-        is_short = end - first < min(record.trained_bars, self._simulator.settings.memory_bars)
+        is_short = end - first < min(record.trained_bars, _LONG_BARS)
         if is_short and not record.changed_time and strength(forecast) <= strength(record.forecast):
             return record
         self._simulator.history.use(forecast)

@@ -41,5 +41,5 @@ class Record(Settings):
             return f"It has earned {self.evidence.size:.0%} of full size: {evidence}."
         return (
             f"On probation, with no evidence of an edge ({evidence}; size starts at t = {EARNING_T}): "
-            "it trades the minimum lot about twice a day, and not at all on a real account."
+            "it trades the minimum lot about twice a day (less on slow bars), and not at all on a real account."
         )

@@ -32,7 +32,8 @@ class Simulator:
         self.risk_limit = risk.open_total / risk.per_trade
         self.outcome_bars = settings.max_hold_bars + 1
         """How many bars after a decision its outcome may need."""
-        self._rollover_seconds = 60 * risk.rollover_minutes
+        self._bar_seconds = history.bars.timeframe.seconds
+        self._rollover_seconds = 60 * risk.rollover_minutes * (self._bar_seconds < DAY_SECONDS)
         self._is_netting = terms.account.mode == "netting"
         self._has_forecast = LAYOUTS[settings.network].has_forecast
 
@@ -111,13 +112,13 @@ class Simulator:
             next_side=after.side_input(self._room(after) * self._may_enter(index + 1)),
         )
 
-    def _may_enter(self, index: Ints | slice) -> NDArray[np.bool_]:
+    def may_enter_after(self, bar_time: Values) -> Values:
         """The guard bars entries around rollover, where bid bars show an edge that the real spread takes away."""
-        bars = self.history.bars
-        from_midnight = np.abs(
-            (bars.time[index] + bars.timeframe.seconds + DAY_SECONDS // 2) % DAY_SECONDS - DAY_SECONDS // 2
-        )
-        return from_midnight >= (self._rollover_seconds if bars.timeframe.seconds < DAY_SECONDS else 0)
+        from_midnight = abs((bar_time + self._bar_seconds + DAY_SECONDS // 2) % DAY_SECONDS - DAY_SECONDS // 2)
+        return from_midnight >= self._rollover_seconds
+
+    def _may_enter(self, index: Ints | slice) -> NDArray[np.bool_]:
+        return np.asarray(self.may_enter_after(self.history.bars.time[index]))
 
     def _room(self, accounts: Accounts) -> Floats:
         return accounts.room(self.risk_limit, self._is_netting)

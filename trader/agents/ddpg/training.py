@@ -114,7 +114,7 @@ class _Training:
     def _judge(self, stage: int) -> None:
         first, simulator = self._held_out, self._simulator
         outcomes = simulator.shadow_trade(first, simulator.flat_actions(self._learner, first, self._end))
-        evidence = Evidence().after(outcomes, self._bars.time[first : self._end])
+        evidence = Evidence().after(outcomes, self._bars.time[first : self._end], self._settings.max_hold_bars)
         if not self._best_tensors or evidence.profit.t >= self._milestone.best.profit.t:
             self._milestone = self._milestone.model_copy(update={"best": evidence, "best_stage": stage})
             self._best_tensors = self._learner.export_state()
@@ -151,9 +151,20 @@ class _Training:
         if not (np.abs(act.signals(actions)) >= settings.min_size).any():
             outcome = "so only probation's trades are made" if settings.probation else "so it will not trade"
             sentences.append(f"It finds no trade that is worth its costs, {outcome}.")
+        if self._least_risk() > self._job.risk.per_trade * self._job.terms.account.balance:
+            sentences.append(
+                "Even the minimum lot would now risk more than `[risk] per_trade` of `[account] balance`, so most "
+                "orders will be refused. Use faster bars or a larger account."
+            )
         if fault := act.output_fault(actions):
             sentences.append(f"On the latest bars {fault}.")
         return " ".join([*sentences, record.standing(settings.probation)])
+
+    def _least_risk(self) -> float:
+        """What the minimum lot loses at the nearest stop, on the latest bars."""
+        terms, deviation = self._job.terms, np.median(self._simulator.history.deviation[-WARM_UP_BARS:])
+        stop, _ = act.distances(0, 0, deviation)
+        return float(terms.spec.min_lots * stop * terms.money_per_price(self._bars.close[-1]))
 
     def _save(self, **changes: Any) -> None:
         self._milestone = self._milestone.model_copy(update=changes)
