@@ -140,3 +140,16 @@ def test_the_history_of_models_is_bounded(small_market, tmp_path):
     store.save(model, kept=3)
     assert list(store.history()) == [3, 4, 5]
     assert [each.symbol for each in ModelStore.all_in(tmp_path)] == ["../EURUSD"]
+
+
+def test_each_rollback_goes_further_back_and_never_to_the_model_that_it_replaced(small_market, tmp_path):
+    store, model = ModelStore(tmp_path, "EURUSD"), Model.load(small_market.model)
+    versions = [Model(model.info.model_copy(update={"seed": seed}), model.tensors) for seed in range(4)]
+    store.seed(versions[0])
+    for version in versions[1:]:
+        store.save(version, kept=9, archive=True)
+    seeds = []
+    for _ in range(4):
+        store.save(restored := store.roll_back(None), kept=9, archive=True)
+        seeds.append(restored.info.seed)
+    assert seeds == [2, 1, 0, 0]

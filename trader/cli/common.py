@@ -138,10 +138,11 @@ def warn(message: str) -> None:
     typer.secho(f"Warning: {message}", fg="yellow", err=True)
 
 
-def suggest(*words: object) -> None:
-    """Show the next command to run."""
+def suggest(*words: object, **options: object) -> None:
+    """Show the next command to run, with those of the `options` that were given."""
     import shlex
 
+    words += tuple(word for name, value in _given(options).items() for word in (f"--{name.replace('_', '-')}", value))
     typer.echo("\nNext: " + typer.style(shlex.join(["trader", *map(str, words)]), bold=True))
 
 

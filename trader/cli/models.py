@@ -51,7 +51,7 @@ def install(
 
 @app.command(rich_help_panel="Daemon", epilog="Example: trader rollback 12 --symbol EURUSD")
 def rollback(
-    number: Annotated[int | None, typer.Argument(help="From `trader models`; else the latest earlier model.")] = None,
+    number: Annotated[int | None, typer.Argument(help="From `trader models`; else one step further back.")] = None,
     symbol: Annotated[str | None, typer.Option(help="Needed if the daemon trades several.")] = None,
     state_dir: common.StateDirOption = common.DEFAULT_STATE_DIR,
 ) -> None:
@@ -59,7 +59,7 @@ def rollback(
     from trader.market.bars import iso_time
 
     store = _store(state_dir, symbol)
-    model = store.install(store.earlier(number))
+    model = store.roll_back(number)
     typer.echo(f"Going back to the {store.symbol} model that had learned to {iso_time(model.info.trained_to)}.")
     typer.echo(TAKEN_UP)
 

@@ -76,7 +76,7 @@ def search(
     trial_rows = [trial._asdict() for trial in found.trials]
     evaluate.show_evaluation(result, out, as_json=as_json, config=str(path), best=best._asdict(), trials=trial_rows)
     if not as_json and result.verdict == "edge":
-        common.suggest("train", files[0], "--config", path)
+        common.suggest("train", files[0], "--config", path, symbol=symbol)
 
 
 def _write_config(config: "Config", path: Path) -> None:

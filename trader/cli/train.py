@@ -46,11 +46,12 @@ def train(
         return
     typer.echo(f"Wrote {out}: {info.preset}, {info.symbol} {info.timeframe}, {first[:10]} to {last[:10]}.")
     typer.echo(info.summary)
+    same = {"symbol": symbol, "config": config_path, **data}
     if end:
         unseen = iso_time(info.trained_to + DAY_SECONDS)[:10]
-        common.suggest("replay", file, "--model", out, "--from", unseen, "--out", f"runs/{out.stem}")
+        common.suggest("replay", file, "--model", out, "--from", unseen, "--out", f"runs/{out.stem}", **same)
     else:
-        common.suggest("evaluate", file, "--out", f"runs/{out.stem}")
+        common.suggest("evaluate", file, "--out", f"runs/{out.stem}", preset=preset, **same)
 
 
 @app.command(

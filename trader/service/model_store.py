@@ -69,9 +69,16 @@ class ModelStore:
         model.save(self.incoming)
         return model
 
-    def earlier(self, number: int | None) -> Path:
-        """A model from the history: the newest by default, and for 0 the one that the folder began with."""
-        choices = {0: self.first, **self.history()}
-        if number is not None and number not in choices:
+    def roll_back(self, number: int | None) -> Model:
+        """Install an earlier model; 0 is the first. By default, the newest that no rollback has used or passed."""
+        choices, record = {0: self.first, **self.history()}, self.folder / "passed.txt"
+        passed = set(map(int, record.read_text().split())) if record.exists() else set()
+        if number is None:
+            number = max(choices.keys() - passed, default=0)
+        if number not in choices:
             raise InputError(f"{self.symbol} has no model number {number}. `trader models` lists them.")
-        return choices[max(choices) if number is None else number]
+        model = self.install(choices[number])
+        # The model that is replaced will take the next number.
+        passed = {each for each in choices if each in passed or each >= number} | {max(choices) + 1}
+        write_atomically(record, " ".join(map(str, sorted(passed))).encode())
+        return model
