@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import EURUSD, bars_from, coin_tosser, random_bars, replayed
 from tests.trading.rig import MAGIC, Rig, buyer
-from trader.broker.protocol import Cause, Order, Reply, Status
+from trader.broker.protocol import BrokerUnavailableError, Cause, Deal, DealKind, Order, Reply, Status
 from trader.errors import InputError
 from trader.market.bars import Bars, Timeframe
 from trader.market.symbols import built_in_spec
@@ -16,7 +16,7 @@ from trader.rules.values import Side
 from trader.trading.config import TradingConfig
 from trader.trading.journal import Journal
 from trader.trading.markets import Market
-from trader.trading.replay import replay
+from trader.trading.replay import play_back, replay
 from trader.trading.results import read_results
 
 FLAT = [1.1] * 60
@@ -106,7 +106,7 @@ def test_a_missing_stop_is_restored_or_else_the_position_is_closed():
     (position,) = rig.broker.positions()
     rig.broker.set_stops(position, 0.0, 0.0)
     rig.step()
-    assert position.stop_loss == 1.0952
+    assert (position.stop_loss, position.take_profit) == (1.0952, 1.1501)
     rig.broker.set_stops(position, 0.0, 0.0)
     rig.step()
     assert rig.column("SELECT exit_reason FROM trades") == ["no_stop"]
@@ -124,6 +124,61 @@ def test_manual_closes_are_reconciled():
     assert rig.journal.connection.execute("SELECT lots, exit_reason, profit FROM trades").fetchall() == [
         (0.05, "manual", -0.5)
     ]
+
+
+def test_a_position_that_the_broker_reopens_at_rollover_stays_ours():
+    rig = Rig(bars_from(FLAT), buyer(), wrap=Remote)
+    rig.step()
+    rig.agent.script = lambda *_: []
+    (held,), now = rig.broker.positions(), rig.playback.now()
+    reopening = [
+        Deal(90, now, DealKind.EXIT, held.id, "EURUSD", -1, held.lots, 1.1, -0.5, magic=MAGIC, cause=Cause.BROKER),
+        Deal(91, now, DealKind.ENTRY, held.id, "EURUSD", 1, held.lots, 1.1, magic=MAGIC, cause=Cause.BROKER),
+    ]
+    rig.engine_broker.new_deals = lambda _: [reopening.pop(0) for _ in tuple(reopening)]
+    rig.step(2)
+    assert (rig.column("SELECT state FROM orders"), rig.broker.positions()) == (["open"], [held])
+
+
+@pytest.mark.parametrize("reply_names_the_position", [True, False])
+def test_an_exit_that_shows_before_its_entry_still_closes_the_order(reply_names_the_position):
+    rig = Rig(bars_from(FLAT), buyer(), wrap=Remote)
+
+    def open_and_lose(order):
+        reply = rig.broker.open(order)
+        rig.broker.close(rig.broker.positions()[0], cause=Cause.STOP_LOSS)
+        return reply if reply_names_the_position else Reply(Status.DONE)
+
+    rig.engine_broker.open, rig.engine_broker.new_deals = open_and_lose, lambda _: rig.broker.new_deals()[::-1]
+    rig.step()
+    assert rig.journal.connection.execute("SELECT state, open_lots, close_reason FROM orders").fetchall() == [
+        ("closed", 0, "stop_loss")
+    ]
+
+
+def test_a_symbol_without_bars_does_not_stop_supervision():
+    def no_bars(*_):
+        raise BrokerUnavailableError("no history")
+
+    rig = Rig(bars_from(FLAT), buyer())
+    rig.step()
+    rig.playback.closed_rows, rig.engine.guard.state.flattening = no_bars, True
+    with pytest.raises(BrokerUnavailableError):
+        rig.engine.step()
+    assert not rig.broker.positions()
+
+
+def test_a_restart_inside_a_slower_symbols_bar_still_plays_that_bar_and_keeps_unread_deals():
+    hours = bars_from(FLAT, start="2024-01-02 00:00")
+    slow = replace(hours[::4], timeframe=Timeframe.H4, low=np.full(15, 1.09))
+    config, markets = TradingConfig(), [Market(EURUSD, hours), Market(built_in_spec("GBPUSD"), slow)]
+    playback = play_back(config, markets, 0)
+    playback.broker.open(Order("a", "GBPUSD", Side.BUY, 0.1, 1.1, 1.095, 0, MAGIC))
+    playback.advance()
+    restarted = play_back(config, markets, playback.now(), playback.broker.snapshot())
+    for _ in range(3):
+        restarted.advance()
+    assert [deal.cause for deal in restarted.broker.new_deals()] == ["program", "stop_loss"]
 
 
 def test_a_position_with_our_magic_and_no_order_is_closed():

@@ -139,6 +139,24 @@ def test_transfers_are_not_profit_or_loss():
     assert rig.engine.guard.allowances(6000) == pytest.approx({"daily_loss": 180, "drawdown": 600, "total_loss": 500})
 
 
+def test_a_withdrawal_leaves_the_drawdown_the_same_share():
+    rig = Rig(bars_from(FLAT), buyer(0.0))
+    rig.engine.guard.state.peak_equity = 10_600
+    rig.broker.transfer(rig.playback.now(), -5000)
+    rig.step()
+    assert (rig.engine.guard.halt_reason(), rig.engine.guard.state.peak_equity) == (None, 5300)
+
+
+def test_the_brokers_credit_does_not_widen_the_daily_limit():
+    def with_credit(broker):
+        account = broker.account
+        broker.account = lambda: account()._replace(equity=13_000, lowest_equity=13_000, credit=3000)
+        return broker
+
+    rig = Rig(bars_from(FLAT), buyer(0.0), wrap=with_credit)
+    assert rig.engine.guard.allowances(13_000)["daily_loss"] == pytest.approx(390)
+
+
 def test_the_days_start_is_rebuilt_after_downtime():
     # Overnight, a long gains 192 by midnight; then it loses 350 before the daemon is back.
     rig = Rig(bars_from([1.1, 1.1, (1.1, 1.102, 1.1, 1.102), 1.101, *[1.0985] * 9], "2024-01-02 21:00"), buyer(0.0))

@@ -72,7 +72,7 @@ class Operations:
     def snapshot(self, timeframes: dict[str, int | None], deals: list[int] | None) -> Json:
         """All that one poll needs. Bars are read first, so that nothing else is older than they are."""
         tails = {name: self._tail(name, code) for name, code in dict(timeframes).items() if code is not None}
-        ticks = {name: self.tick(name) for name in timeframes}
+        ticks = {name: self._tick_if_known(name) for name in timeframes}
         return {"tails": tails, "ticks": ticks, **self.books(deals), "utc_time": self._utc_time()}
 
     def books(self, deals: list[int] | None) -> Json:
@@ -146,6 +146,15 @@ class Operations:
         deals = self._read("history_deals_get", *window)
         newer = [deal for deal in deals if deal.ticket > known_ticket]
         return [deal._asdict() for deal in (newer if len(deals) - len(newer) == known_count else deals)]
+
+    def _tick_if_known(self, name: str) -> Json | None:
+        """A symbol that the broker has dropped must not hide the account."""
+        try:
+            return self.tick(name)
+        except BridgeError as error:
+            if error.kind != INVALID:
+                raise
+            return None
 
     def _tail(self, name: str, timeframe: int) -> list[Any] | None:
         code = whole_number("timeframe", timeframe, 2**16)

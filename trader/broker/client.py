@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from trader.broker.dealer import Dealer
 from trader.broker.history import History
@@ -66,7 +67,8 @@ class TerminalClient(Feed):
 
     def now(self) -> int:
         if time.monotonic() - self._terms_read > TERMS_LIFE_SECONDS:
-            self._read_terms()
+            with suppress(BrokerUnavailableError):  # The last ones serve; supervision must go on.
+                self._read_terms()
         self._poll()
         if self.clock.problem and self._dealer is None:  # A live account is still supervised, and opens nothing.
             raise BrokerUnavailableError(self.clock.problem)
@@ -102,6 +104,7 @@ class TerminalClient(Feed):
             one_position_per_symbol=account["margin_mode"] != HEDGING or account["fifo_close"],
             is_real=is_real(account),
             trading_disabled=obstacle or self.clock.problem,
+            credit=account["credit"],
         )
 
     def positions(self) -> Sequence[Position]:
@@ -127,9 +130,9 @@ class TerminalClient(Feed):
         return self._dealer.set_stops(position, stop_loss, take_profit) if self._dealer else _READ_ONLY
 
     def _read_terms(self) -> None:
+        self._terms_read = time.monotonic()
         for symbol in self.session.symbols:
             self.session.read_symbol(symbol)
-        self._terms_read = time.monotonic()
 
     def _poll(self) -> None:
         utc_time = self.session.poll(self.history.timeframe_codes)

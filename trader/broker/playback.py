@@ -85,6 +85,10 @@ class _Track:
         self._current: _Entry | None = None
         self._closed: BarRow | None = None
         self._played = True
+        # A restart may fall inside a slower symbol's bar, which is then still to be played.
+        if self.forming >= 0 and self._following and self._following[0][0] > start_time:
+            self._current = next(self._read(self.forming))
+            self._played = self.forming_time + self._bar_seconds <= start_time
 
     def play_until(self, time: int) -> None:
         current, following = self._current, self._following

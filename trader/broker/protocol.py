@@ -32,6 +32,8 @@ class Account(NamedTuple):
     is_real: bool = False
     trading_disabled: str = ""
     """Why no entry can be sent now, with the remedy; empty if one can."""
+    credit: float = 0.0
+    """The broker's loan or bonus, which is in equity but not in the balance."""
 
 
 @dataclass(slots=True)

@@ -144,6 +144,7 @@ class SimulatedBroker:
             "balance": self.balance,
             "last_ticket": self._last_ticket,
             "ambiguous_exits": self.ambiguous_exits,
+            "unread_deals": list(self._unread_deals),
             "positions": [asdict(position) for position in self.positions()],
             "quotes": {symbol: holding.quote for symbol, holding in self._holdings.items() if holding.quote},
         }
@@ -152,12 +153,14 @@ class SimulatedBroker:
         self.balance, self._last_ticket = snapshot["balance"], snapshot["last_ticket"]
         self.ambiguous_exits = snapshot["ambiguous_exits"]
         positions = [Position(**fields | {"side": Side(fields["side"])}) for fields in snapshot["positions"]]
+        self._unread_deals = [Deal(*fields) for fields in snapshot["unread_deals"]]
         for symbol, holding in self._holdings.items():
-            holding.positions = [position for position in positions if position.symbol == symbol]
-            holding.quote = Quote(*quote) if (quote := snapshot["quotes"].get(symbol)) else None
-            holding.refresh()
-            if holding.quote:
+            if quote := snapshot["quotes"].get(symbol):
+                holding.quote = Quote(*quote)
                 self._share_rate(holding.terms, holding.quote.bid)
+        for symbol, holding in self._holdings.items():  # Only now are the rates known.
+            holding.positions = [position for position in positions if position.symbol == symbol]
+            holding.refresh()
 
     def _find(self, position: Position) -> tuple[Holding, Position | None]:
         holding = self._holdings[position.symbol]

@@ -1,6 +1,6 @@
 """Our orders, and which of the account's positions and deals came of them."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -16,6 +16,8 @@ GRACE_SECONDS = 120
 """How long an order that shows up nowhere still counts as open risk."""
 RECENT_SECONDS = 2 * DAY_SECONDS
 """How far back deals are asked for and kept, and lost orders may still turn up."""
+_PLANS_KEPT = 200
+"""Of those given up, and of those closed, in case a late deal belongs to one."""
 _NOT_TRADES = (DealKind.TRANSFER, DealKind.CHARGE)
 
 
@@ -82,7 +84,8 @@ class Book:
         plans = [_plan_from(row) for row in rows]
         self.plans = [plan for plan in plans if plan.state in (State.SENT, State.OPEN)]
         """Open, or sent and not yet accounted for; oldest first."""
-        self._given_up = deque((plan for plan in plans if plan not in self.plans), maxlen=200)
+        self._given_up = deque((plan for plan in plans if plan not in self.plans), maxlen=_PLANS_KEPT)
+        self._closed: OrderedDict[int, Plan] = OrderedDict()
 
     def sync(self, now: int) -> None:
         """Read the broker, and settle what has happened since."""
@@ -159,16 +162,21 @@ class Book:
             self._announce("info", "transfer", f"A transfer of {deal.net:+,.2f} is not counted as profit or loss.", "")
         if kind in _NOT_TRADES:
             return
-        plan = self._plan_of(deal.position_id)
+        plan, early_exits = self._plan_of(deal.position_id), []
         is_our_entry = kind == DealKind.ENTRY and deal.magic == self.magic
+        if plan is None and kind == DealKind.ENTRY and self._reopened(deal):
+            return
         if plan is None and is_our_entry:
             plan = self._claim(deal.position_id, deal.symbol, Side(deal.side), deal.lots, deal.price, deal.comment)
+            early_exits = [each for each in self.recent_deals if each[2:4] == (DealKind.EXIT, deal.position_id)]
         if plan is None:
             return
         if is_our_entry:
             plan.state, plan.open_lots = State.OPEN, tidy(plan.open_lots + deal.lots)
             if self.announces_trades:
                 self._announce("trade", "opened", _describe(plan.order, deal), deal.symbol)
+            if early_exits:
+                self._take_exit(plan, early_exits[-1]._replace(lots=sum(each.lots for each in early_exits)))
         elif kind == DealKind.EXIT:
             self._take_exit(plan, deal)
         else:
@@ -177,6 +185,18 @@ class Book:
             message = "Someone else traded into our position. It is now theirs to manage, and blocks our entries."
             self._announce("warning", "position_merged", message, deal.symbol)
         self.record(plan)
+
+    def _reopened(self, entry: Deal) -> bool:
+        """Take an entry that follows its own position's exit: it came late, or the broker reopened it at rollover."""
+        plan = self._closed.get(entry.position_id)
+        if plan is None or not (entry.magic == self.magic or entry.cause == Cause.BROKER):
+            return False
+        plan.open_lots = tidy(plan.open_lots + entry.lots)
+        if plan.open_lots > 0:
+            plan.state, plan.close_reason = State.OPEN, ""
+            self.plans.append(self._closed.pop(entry.position_id))
+        self.record(plan)
+        return True
 
     def _plan_of(self, position_id: int) -> Plan | None:
         for plan in self.plans:
@@ -190,6 +210,9 @@ class Book:
             plan.state = State.CLOSED
             plan.close_reason = (deal.cause == Cause.PROGRAM and plan.close_reason) or deal.cause
             self.plans.remove(plan)
+            self._closed[plan.position_id] = plan
+            if len(self._closed) > _PLANS_KEPT:
+                self._closed.popitem(last=False)
         if self.announces_trades:
             reason = plan.close_reason or deal.cause
             self._announce("trade", "closed", f"Closed {deal.lots:g} lots ({reason}): {deal.net:+,.2f}", deal.symbol)

@@ -25,7 +25,7 @@ class _Overnight(NamedTuple):
 def rebuild_day_start(book: Book, broker: Broker, feed: Feed, timeframes: Mapping[str, Timeframe], start: int) -> float:
     """Equity just before `start`, plus any transfers since."""
     today = [deal for deal in book.recent_deals if deal.time >= start and deal.kind != DealKind.TRANSFER]
-    equity = book.account.balance - sum(deal.net for deal in today)
+    equity = book.account.balance + book.account.credit - sum(deal.net for deal in today)
     last_bars = {}
     for symbol, timeframe in timeframes.items():
         bars = feed.closed_bars(symbol, timeframe, 0, (book.synced_time - start) // timeframe.seconds + 3)

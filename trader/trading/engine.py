@@ -8,7 +8,7 @@ from itertools import count
 from math import inf
 
 from trader.agents.protocol import Proposal
-from trader.broker.protocol import Broker, Feed, Order, Quote, Reply, Status
+from trader.broker.protocol import Broker, BrokerUnavailableError, Feed, Order, Quote, Reply, Status
 from trader.broker.simulated import SimulatedBroker
 from trader.market.bars import BarRow
 from trader.rules.reasons import Reason
@@ -57,7 +57,7 @@ class Engine:
             self.book.transfers += saved["uncounted_transfers"]
         else:
             account, self.book.transfers = self.book.account, 0.0
-            state = GuardState(account.balance, account.equity, account.equity)
+            state = GuardState(account.balance + account.credit, account.equity, account.equity)
         self.guard = Guard(config.risk, state, self.announce)
         self._supervisor = Supervisor(broker, feed, self.book, self.guard, self.calendar, self.lanes, self.announce)
         if not saved:
@@ -66,10 +66,14 @@ class Engine:
     def step(self, *, is_last: bool = False) -> None:
         """Poll once: supervise, and act on each symbol's newly closed bar. `is_last` closes all that is ours."""
         self.now = now = self.feed.now()
-        has_new_bar = False
+        has_new_bar, failure, prices_since = False, None, now
         for lane in self.lanes.values():
-            has_new_bar |= lane.poll(self.feed, self.journal)
-        self._supervisor.tick(now, Reason.END_OF_DATA if is_last else None)
+            try:
+                if lane.poll(self.feed, self.journal):
+                    has_new_bar, prices_since = True, min(prices_since, lane.last_bar_time or now)
+            except BrokerUnavailableError as error:  # One symbol's trouble must not leave the account unwatched.
+                failure = error
+        self._supervisor.tick(now, prices_since, Reason.END_OF_DATA if is_last else None)
         if has_new_bar:
             self._record_equity()
         for lane in self.lanes.values():
@@ -79,6 +83,8 @@ class Engine:
                     lane.note(self.journal, bar, Reason.END_OF_DATA)
                 elif lane.is_fresh(self.feed, now):
                     self._decide(lane, bar)
+        if failure:
+            raise failure
 
     def review_next(self, *, learn: bool) -> bool:
         """Let each agent review one waiting bar. Returns whether more wait."""

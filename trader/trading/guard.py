@@ -84,11 +84,16 @@ class Guard:
             self._announce("info", "resumed", "A new day has begun, so the daily loss limit is cleared.", "")
         self.state.day_start_equity, self.state.day_end_time, self.state.daily_halt = equity, end_time, False
 
-    def transfer(self, amount: float) -> None:
-        """Move every mark with a deposit or withdrawal, which is neither profit nor loss."""
-        self.state.transfers += amount
-        self.state.peak_equity += amount
-        self.state.day_start_equity += amount
+    def transfer(self, amount: float, equity: float) -> None:
+        """Move every mark with a deposit or withdrawal, which is neither profit nor loss. `equity` is after it."""
+        state = self.state
+        state.transfers += amount
+        if amount < 0 < equity:  # In proportion, or a loss so far would become a larger share of what is left.
+            state.peak_equity *= equity / (equity - amount)
+            state.day_start_equity *= equity / (equity - amount)
+        else:
+            state.peak_equity += amount
+            state.day_start_equity += amount
 
     def resume(self, equity: float) -> None:
         """End a pause or a halt. Drawdown is then measured afresh; only a new day clears the daily limit."""

@@ -31,14 +31,16 @@ class Supervisor:
         self._broker, self._feed, self._book, self._guard = broker, feed, book, guard
         self._calendar, self._lanes, self._announce = calendar, lanes, announce
         self._last_seen = (0, 0.0)
+        self._day_start_time = calendar.day_around(guard.state.day_end_time - 1)[0]
         self._trading_disabled = ""
         self.lowest_equity = inf
         """Since the engine last journalled it."""
 
-    def tick(self, now: int, close_all_for: Reason | None = None) -> None:
+    def tick(self, now: int, prices_since: int, close_all_for: Reason | None = None) -> None:
+        """`prices_since` is how far back the prices may lie that a simulated broker has just been shown."""
         book, state = self._book, self._guard.state
         book.sync(now)
-        self._judge(now)
+        self._judge(now, prices_since)
         self._report_permission()
         state.flattening = state.flattening and bool(book.plans)
         reason = close_all_for or self._guard.halt_reason() or (state.flattening and "flatten")
@@ -57,11 +59,11 @@ class Supervisor:
         if acted:
             book.sync(now)
 
-    def _judge(self, now: int) -> None:
+    def _judge(self, now: int, prices_since: int) -> None:
         book, guard = self._book, self._guard
         (seen_time, seen_equity), equity = self._last_seen, book.account.equity
         if book.transfers:
-            guard.transfer(book.transfers)
+            guard.transfer(book.transfers, equity)
             seen_equity, book.lowest_equity, book.transfers = seen_equity + book.transfers, equity, 0.0
         is_same_day = now < guard.state.day_end_time
         if not is_same_day:
@@ -70,7 +72,8 @@ class Supervisor:
                 timeframes = {symbol: lane.timeframe for symbol, lane in self._lanes.items()}
                 seen_equity = rebuild_day_start(book, self._broker, self._feed, timeframes, start)
             guard.start_day(seen_equity, end)
-        guard.judge(equity, book.lowest_equity, lowest_was_today=is_same_day)
+            self._day_start_time = start
+        guard.judge(equity, book.lowest_equity, lowest_was_today=is_same_day and prices_since >= self._day_start_time)
         self.lowest_equity, book.lowest_equity = min(self.lowest_equity, book.lowest_equity), inf
         self._last_seen = now, equity
 
@@ -86,7 +89,11 @@ class Supervisor:
         """Give a position back its stop, or close it."""
         reply = Reply(Status.DONE)
         if not position.stop_loss and plan.order.stop_loss:
-            reply = self._broker.set_stops(position, plan.order.stop_loss, position.take_profit)
+            # The target goes back too, unless the broker refuses it.
+            for take_profit in dict.fromkeys([position.take_profit or plan.order.take_profit, position.take_profit]):
+                reply = self._broker.set_stops(position, plan.order.stop_loss, take_profit)
+                if reply.status is not Status.REJECTED:
+                    break
             if reply.status is Status.DONE:
                 self._announce("warning", "stop_restored", "A position had no stop; it is back.", position.symbol)
             elif reply.status is Status.REJECTED:

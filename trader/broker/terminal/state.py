@@ -56,6 +56,7 @@ class State:
             "trade_expert": True,
             "margin_mode": HEDGING if setup.account.mode == "hedging" else NETTING,
             "fifo_close": False,
+            "credit": 0.0,
             "margin_so_mode": 0,
             "margin_so_so": setup.account.stop_out_percent,
         }
