@@ -41,7 +41,7 @@ def search(
 ) -> None:
     """Search settings, and judge the best once on bars that no trial saw. If interrupted, it carries on."""
     if not find_spec("optuna"):
-        raise InputError("Searching needs Optuna. Install it with `pip install 'trader[search]'`.")
+        raise InputError("Searching needs Optuna. Install it with `pip install optuna`.")
     options = {"attempts": attempts, "judge": judge, "workers": workers, "cluster": cluster}
     config = common.load_config(
         config_path, preset=preset, seed=seed, data=data, evaluate=options, search={"trials": trials}

@@ -127,7 +127,7 @@ def _cluster(address: str, tell: Callable[[str], None]) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("A cluster needs Dask. Install it with `pip install 'trader[cluster]'`.") from error
+        raise InputError("A cluster needs Dask. Install it with `pip install distributed`.") from error
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
