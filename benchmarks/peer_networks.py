@@ -166,7 +166,7 @@ def described_loss(networks, settings):
     return jax.tree.map(jnp.array, weights), loss, [jnp.array(x) for x in rows]
 
 
-def default_agent_with_jax(timed, networks, settings):
+def described_update_with_jax(timed, networks, settings):
     import jax
     import optax
 
@@ -190,16 +190,17 @@ def default_agent_with_jax(timed, networks, settings):
         updates += 1
         state = jax.block_until_ready(step(state, updates % settings["actor_delay"] == 0, *rows))
 
-    return {"default_update": timed(update)}
+    return timed(update)
 
 
-def main(peer, clock_name, default_agent):
+def main(peer, clock_name, described):
     def timed(call):
         return microseconds_per_call(call, getattr(time, clock_name))
 
     if peer == "torch":
         return with_torch(timed)
-    return with_jax(timed) | default_agent_with_jax(timed, **json.loads(default_agent))
+    updates = {work: described_update_with_jax(timed, **each) for work, each in json.loads(described).items()}
+    return with_jax(timed) | updates
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The learner beside PyTorch and JAX: the article's networks, and one update of the default agent.
+"""The learner beside PyTorch and JAX: the article's networks, the default agent, and layers of odd sizes.
 
 python -m benchmarks.peers [--peer-python PYTHON] [--rounds 3] [--one-core]
 
@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-TARGETS = {"act": 2, "update_1": 4, "update_64": 2, "update_256": 2, "default_update": 2}
+TARGETS = {"act": 2, "update_1": 4, "update_64": 2, "update_256": 2, "default_update": 2, "odd_sizes_update": 2}
 TRAINING_BARS = 40_000
 
 
@@ -40,16 +40,22 @@ def time_ours(clock):
 
     from trader.agents.ddpg.networks import new_learner
     from trader.agents.ddpg.settings import DdpgSettings
+    from trader.agents.learner import Learner
+    from trader.agents.learner_settings import LearnerSettings, Networks
     from trader.agents.learner_speed import random_transitions, time_article_networks
+    from trader.compute.layers import Dense
     from trader.compute.timing import microseconds_per_call
 
-    learner = new_learner(DdpgSettings(), TRAINING_BARS, seed=0, replay_rows=TRAINING_BARS)
-    learner.remember(random_transitions(learner.networks, TRAINING_BARS, np.random.default_rng(0)))
-    return {
-        "figures": time_article_networks(clock) | {"default_update": microseconds_per_call(learner.update, clock)},
-        "device": learner.device.name,
-        "agent": {"networks": learner.networks.model_dump(), "settings": learner.settings.model_dump()},
-    }
+    default = new_learner(DdpgSettings(), TRAINING_BARS, seed=0, replay_rows=TRAINING_BARS)
+    hidden, output = (Dense(size=101, joined=True), Dense(size=37)), Dense(size=3, activation="sigmoid")
+    odd = Networks(state_size=173, side_size=5, encoder=(Dense(size=59),), actor=(*hidden, output), critic=hidden)
+    learners = {"default_update": default, "odd_sizes_update": Learner(odd, LearnerSettings(batch_size=100))}
+    figures, described = time_article_networks(clock), {}
+    for work, learner in learners.items():
+        learner.remember(random_transitions(learner.networks, TRAINING_BARS, np.random.default_rng(0)))
+        figures[work] = microseconds_per_call(learner.update, clock)
+        described[work] = {"networks": learner.networks.model_dump(), "settings": learner.settings.model_dump()}
+    return {"figures": figures, "device": default.device.name, "described": described}
 
 
 def main():
@@ -68,15 +74,15 @@ def main():
         rounds["trader"].append(ours["figures"])
         for peer in ("jax", "torch"):
             rounds[peer].append(
-                run_module(options.peer_python, "peer_networks", peer, clock, json.dumps(ours["agent"]))
+                run_module(options.peer_python, "peer_networks", peer, clock, json.dumps(ours["described"]))
             )
 
     print(f"{ours['device']}; microseconds{' of CPU time on one core' if options.one_core else ''}")
-    print(f"{'':16}{'trader':>10}{'JAX':>10}{'PyTorch':>10}{'ratio':>8}{'target':>8}")
+    print(f"{'':18}{'trader':>10}{'JAX':>10}{'PyTorch':>10}{'ratio':>8}{'target':>8}")
     for work, target in TARGETS.items():
         best = [min(figures[work] for figures in runs) for runs in rounds.values() if work in runs[0]]
         cells = "".join(f"{microseconds:10,.0f}" for microseconds in best)
-        print(f"{work:16}{cells:30}{min(best[1:]) / best[0]:7.2f}×{target:7}×")
+        print(f"{work:18}{cells:30}{min(best[1:]) / best[0]:7.2f}×{target:7}×")
 
 
 if __name__ == "__main__":
