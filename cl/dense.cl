@@ -6,7 +6,8 @@
 #if GPU
 
 OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
-    for (int first = WORKER; first - WORKER < op.outputs; first += 64) {
+    for (int base = 0; base < op.outputs; base += 64) {
+        const int first = base + WORKER;
         float4 sums = gather_four(parameters + op.bias, first, op.outputs, 1);
         for (int input = 0; input < op.inputs; input += PANEL) {
             const float x = input + WORKER < op.inputs ? AT(op.x + input + WORKER) : 0;
@@ -23,7 +24,8 @@ OPERATION void dense_back(const Op op, global lanes *work, global const float *p
     const int end = op.first + op.inputs;
     for (int first = op.first / PANEL * PANEL; first < end; first += 64) {
         float4 sums = 0;
-        for (int output = WORKER; output - WORKER < op.outputs; output += 16) {
+        for (int base = 0; base < op.outputs; base += 16) {
+            const int output = base + WORKER;
             const bool inside = output < op.outputs;
             global const float *weights = parameters + op.weights + output * PANEL + LANE;
             const float4 tile = gather_four(weights, first, inside ? end : 0, op.outputs);

@@ -37,7 +37,8 @@ INLINE void adam_step(const Adam adam, long index, panel gradient) {
 #if GPU
 
 OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
-    for (int first = WORKER; first - WORKER < job.count; first += 64) {
+    for (int base = 0; base < job.count; base += 64) {
+        const int first = base + WORKER;
         float4 sums = 0;
         for (long row = 0; row < rows; row += 16) {
             const float x = kept[job.x * rows + (row + WORKER) * PANEL + LANE];
@@ -52,7 +53,7 @@ OPERATION void step_panel(const Job job, const Adam adam, global const float *ke
 // The sums over the batch of up to 16 kept features, one a lane.
 INLINE panel batch_sums(global const float *features, int count, long rows, local float *stage) {
     float sum = 0;
-    for (long row = LANE; row < rows && WORKER < count; row += 16) sum += features[WORKER * rows + row];
+    for (long row = 0; row < rows; row += 16) sum += WORKER < count ? features[WORKER * rows + row + LANE] : 0;
     stage[WORKER * STAGE_PITCH + LANE] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     sum = 0;
@@ -99,9 +100,8 @@ INLINE panel batch_sums(global const float *features, int count, long rows, loca
 
 #endif
 
-// The proximal step of the group lasso, scaled as Adam scales that input's gradient; then the soft update.
-INLINE void shrink_inputs(const Job job, const Adam adam, float strength, float tau) {
-    SYNC();
+// The proximal step of the group lasso, scaled as Adam scales that input's gradient: what is left of each input.
+INLINE panel lasso_share(const Job job, const Adam adam, float strength) {
     panel norm = 0, scale = 0;
     for (int o = 0; o < job.count; o++) {
         norm += adam.trained[o * SPAN] * adam.trained[o * SPAN];
@@ -109,8 +109,10 @@ INLINE void shrink_inputs(const Job job, const Adam adam, float strength, float 
     }
     norm = sqrt(norm);
     const panel threshold = strength / (scale * (adam.unbias / job.count) + EPSILON);
-    const panel left = norm > threshold ? 1 - threshold / norm : (panel)0;
-    SYNC();
+    return norm > threshold ? 1 - threshold / norm : (panel)0;
+}
+
+INLINE void shrink_inputs(const Job job, const Adam adam, panel left, float tau) {
     FOR_SHARE(o, job.count) {
         adam.trained[o * SPAN] *= left;
         if (tau != 0) adam.target[o * SPAN] = blend(adam.target[o * SPAN], adam.trained[o * SPAN], tau);
@@ -133,12 +135,16 @@ KERNEL void step_weights(global const Job *jobs, global panel *parameters, globa
         numbers[3 * job.group + 1], numbers[3 * job.group + 2], 1 - rate * job.decay, job.lasso != 0 ? 0 : tau,
     };
 
-    if (job.code == JOB_PANEL) {
-        step_panel(job, adam, kept, rows, stage);
-        if (job.lasso != 0) shrink_inputs(job, adam, rate * job.lasso, tau);
-        return;
-    }
-    const panel sums = batch_sums(kept + job.error * rows, job.count, rows, stage);
+    // Every work-group passes the same barriers, some with nothing to do: PoCL can hang on one under a condition.
+    Job panel_job = job;
+    panel_job.count = job.code == JOB_PANEL ? job.count : 0;
+    step_panel(panel_job, adam, kept, rows, stage);
+    SYNC();
+    const panel left = job.lasso != 0 ? lasso_share(job, adam, rate * job.lasso) : (panel)1;
+    SYNC();
+    if (job.lasso != 0) shrink_inputs(job, adam, left, tau);
+
+    const panel sums = batch_sums(kept + job.error * rows, job.count - panel_job.count, rows, stage);
     const panel squares = batch_sums(kept + job.x * rows, job.code == JOB_STATISTICS ? job.count : 0, rows, stage);
     if (WORKER != 0) return;
     if (job.code == JOB_VECTOR) adam_step(adam, 0, sums);

@@ -9,7 +9,7 @@ from trader.compute.device import Device, matching_devices
 from trader.compute.device_settings import DeviceSettings
 
 VARIANTS = {
-    "intel": ("Intel(R) OpenCL", {}),
+    "intel": ("Intel(R) OpenCL", {"tile": 6}),
     "pocl": ("PoCL", {}),
     "intel-gpu-tiling": ("Intel(R) OpenCL", {"gpu_tiling": True}),
     "intel-wide-tile": ("Intel(R) OpenCL", {"tile": 12}),
@@ -18,13 +18,12 @@ VARIANTS = {
     "oclgrind-gpu-tiling": ("Oclgrind", {"gpu_tiling": True}),
     "oclgrind-cpu-tiling": ("Oclgrind", {"gpu_tiling": False}),
 }
-SLOW = ["intel-wide-tile", "pocl-gpu-tiling"]
 
 # The Oclgrind test runs the same tests again, in a process that it instruments.
 if chosen := os.environ.get("TEST_VARIANT"):
     _names = [chosen]
 else:
-    _names = ["intel", "pocl", "intel-gpu-tiling", "gpu", *(pytest.param(n, marks=pytest.mark.slow) for n in SLOW)]
+    _names = [name for name in VARIANTS if not name.startswith("oclgrind")]
 on_each_device = pytest.mark.parametrize("variant", _names)
 
 
