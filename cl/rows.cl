@@ -71,7 +71,7 @@ KERNEL void run_rows(global const Op *ops, global float *parameters, global lane
     work += group * sizes.s1 * SPAN + LANE;
 
     for (long block = blocks * group / groups; block < blocks * (group + 1) / groups; block++) {
-        const lane_bits lane_rows = (uint)block * ROWS + ROW_LANES, rows = min(lane_rows, count - 1);
+        const lane_bits lane_rows = (uint)block * ROWS + ROW_LANES, rows = min(lane_rows, (lane_bits)(count - 1));
         const lane_bits row_keys = mix_bits(key ^ mix_bits(rows + 1));
         const lane_bits picks = population ? mul_hi(row_keys, (lane_bits)population) : batch.s0 + rows;
         if (WORKER == 0) {

@@ -1,4 +1,4 @@
-// How work is laid over the device. The host defines ROWS, TILE and GPU.
+// How work is laid over the device. The host defines ROWS, TILE, GPU and REAL_CPU.
 //
 // Activations are stored feature by feature, with the ROWS rows of a block side by side, so that no layer size needs
 // padding. Dense weights are stored in panels of 16 inputs: [input / 16][output][input % 16].
@@ -33,7 +33,7 @@ typedef float panel;
 #define WORKERS 1
 #define SPAN 1
 #define SYNC()
-#if defined(__x86_64__) || defined(__SPIR__)
+#if REAL_CPU && (defined(__x86_64__) || defined(__SPIR__))
 #define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define PREFETCH(address)

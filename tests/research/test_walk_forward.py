@@ -156,7 +156,10 @@ def test_other_presets_are_evaluated(jobs_run, preset):
     small = {"article": {"passes": 1}, "cem": {"iterations": 5}, "evaluate": {"folds": 1, "seeds": 1}}
     result, _ = evaluated([market()], preset=preset, **small)
     assert (result.preset, result.gap_bars) == (preset, {"cem": 4, "article": 120}.get(preset, result.gap_bars))
-    assert result.results["frozen"].trades > 0
+    if preset == "article":  # As published, it mostly learns not to trade.
+        assert (result.verdict, len(jobs_run)) == ("inconclusive", 1)
+    else:
+        assert result.results["frozen"].trades > 0
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ class Device:
         self.gpu_tiling = not device.type & cl.device_type.CPU if gpu_tiling is None else gpu_tiling
         # A tile of 6 × 16 sums fills 12 of AVX2's 16 registers; AVX-512 holds 16 sums in each.
         self._tile = tile or (12 if device.native_vector_width_float >= 16 else 6)
+        self._is_real_cpu = not device.type & cl.device_type.GPU  # Oclgrind claims every type, and cannot prefetch.
         self.group_shape = (16, 16) if self.gpu_tiling else (1, 1)
         units: int = device.max_compute_units
         self.parallel_groups = units * _GPU_GROUPS_PER_UNIT if self.gpu_tiling else min(units, threads or units)
@@ -47,6 +48,7 @@ class Device:
                 resources.files("trader.cl").joinpath(f"{file}.cl").read_text("utf-8") for file in _SOURCES
             )
             defines = {"ROWS": block_rows, "TILE": self._tile, "GPU": int(self.gpu_tiling), **kernel_codes()}
+            defines["REAL_CPU"] = int(self._is_real_cpu)
             options = ["-cl-denorms-are-zero", *(f"-D{key}={value}" for key, value in defines.items())]
             self._programs[block_rows] = build_program(self.context, source, options)
         return cl.Kernel(self._programs[block_rows], name)
