@@ -55,11 +55,11 @@ def work(folder):
     joined = "XAUUSD_M1.csv", "--timeframe", "H1", "--out", "gold.safetensors"
     yield "The same, joined into H1", timed(folder, "train", *joined)
     yield "`replay` of that, minute by minute", timed(folder, "replay", "XAUUSD_M1.csv", "--model", "gold.safetensors")
-    (folder / "brief.toml").write_text("[ddpg]\nupdates = 200")
+    (folder / "brief.toml").write_text("[ddpg]\nupdates = 200\n[account.rates]\nGBP = 1.3\nEUR = 1.1\nAUD = 0.7")
     for symbol in SYMBOLS:
         timed(folder, "train", f"{symbol}_H1.csv", "--config", "brief.toml")
     everything = [word for symbol in SYMBOLS for word in (f"{symbol}_H1.csv", "--model", f"{symbol}_H1.safetensors")]
-    yield "`replay`, ten symbols sharing the bars", timed(folder, "replay", *everything)
+    yield "`replay`, ten symbols sharing the bars", timed(folder, "replay", *everything, "--config", "brief.toml")
     short = "EURUSD_H1.csv", "--model", "EURUSD_H1.safetensors"
     yield "`replay --learn`, a tenth of the bars", timed(folder, "replay", *short, "--learn")
     yield "`run --feed`, the same", timed(folder, "run", "--feed", *short)

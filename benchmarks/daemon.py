@@ -72,7 +72,10 @@ def main(bar_count=3000):
             moments = [json.loads(line) for line in (folder / "moments.jsonl").read_text().splitlines()]
             seen, received = (np.array([at for kind, at in moments if kind == each]) for each in ("seen", "received"))
             median, high = np.percentile(1000 * (received - seen), [50, 99])
-            print(f"Bar to order, over {len(seen):,} orders: median {median:.1f} ms, 99th percentile {high:.1f} ms")
+            print(
+                f"Bar to order, over {len(seen):,} orders: median {median:.1f} ms, 99th percentile {high:.1f} ms",
+                flush=True,
+            )
 
             rig.configure(**settings, daemon={})
             rig.start_daemon()
