@@ -7,6 +7,7 @@ import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,14 +58,14 @@ def work(folder):
     yield "`replay` of that, minute by minute", timed(folder, "replay", "XAUUSD_M1.csv", "--model", "gold.safetensors")
     (folder / "brief.toml").write_text("[ddpg]\nupdates = 200\n[account.rates]\nGBP = 1.3\nEUR = 1.1\nAUD = 0.7")
     for symbol in SYMBOLS:
-        timed(folder, "train", f"{symbol}_H1.csv", "--config", "brief.toml")
+        timed(folder, "train", f"{symbol}_H1.csv", "--config", "brief.toml", "--to", "2001-02-15")
     everything = [word for symbol in SYMBOLS for word in (f"{symbol}_H1.csv", "--model", f"{symbol}_H1.safetensors")]
     yield "`replay`, ten symbols sharing the bars", timed(folder, "replay", *everything, "--config", "brief.toml")
     short = "EURUSD_H1.csv", "--model", "EURUSD_H1.safetensors"
     yield "`replay --learn`, a tenth of the bars", timed(folder, "replay", *short, "--learn")
     yield "`run --feed`, the same", timed(folder, "run", "--feed", *short)
-    yield "`status`", timed(folder, "status", repeats=5)
-    yield "`--help`", timed(folder, "--help", repeats=5)
+    yield "`status`", timed(folder, "status", repeats=5).partition(",")[0]
+    yield "`--help`", timed(folder, "--help", repeats=5).partition(",")[0]
 
 
 def main():
@@ -72,7 +73,8 @@ def main():
     for count in (USUAL_BARS, 10 * USUAL_BARS):
         with tempfile.TemporaryDirectory() as name:
             (Path(name) / "long").mkdir()
-            write_markets(Path(name), count)
+            with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts from its parent's.
+                apart.submit(write_markets, Path(name), count).result()
             columns.append(dict(work(Path(name))))
     print(f"| Command | {USUAL_BARS:,} bars | {10 * USUAL_BARS:,} bars |\n|---|---|---|")
     for label, usual in columns[0].items():

@@ -47,7 +47,7 @@ class OrderRecord:
             try:
                 seen = self._database.execute("SELECT answer FROM orders WHERE id = ?", (order_id,)).fetchone()
                 if seen is None:
-                    self._claim(order_id, request)
+                    self._claim(order_id, request, must_record)
             except sqlite3.Error as error:
                 if must_record:
                     message = f"The bridge could not record the entry, so it was not sent: {error}."
@@ -64,8 +64,8 @@ class OrderRecord:
             self._database.execute("DELETE FROM orders WHERE utc_time < ?", (time.time() - KEEP_SECONDS,))
         return answer
 
-    def _claim(self, order_id: str, request: Json) -> None:
-        self._database.execute("PRAGMA synchronous = FULL")
+    def _claim(self, order_id: str, request: Json, must_survive_power_cut: bool) -> None:
+        self._database.execute(f"PRAGMA synchronous = {'FULL' if must_survive_power_cut else 'NORMAL'}")
         with self._database:
             row = order_id, time.time(), json.dumps(request)
             self._database.execute("INSERT INTO orders VALUES (?, ?, ?, NULL)", row)

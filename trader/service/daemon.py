@@ -196,7 +196,6 @@ class Daemon:
             status["phase"] = "stopped"
         engine.journal.put_meta("status", status)
         engine.commit()
-        engine.journal.fold_log()
         for watcher in self._watchers:
             watcher.on_status(status)
         doing = self._problem or status["halt"] or ("paused" if status["paused"] else "trading")

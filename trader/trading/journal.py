@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from trader.errors import InputError
 
 JOURNAL_FORMAT = 1
 JOURNAL_NAME = "journal.sqlite"
-_CHANGES_A_FOLD = 300
 
 SCHEMA = f"""
 BEGIN;
@@ -83,7 +82,6 @@ class Journal:
             self.connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
             if is_new:
                 self.connection.executescript(SCHEMA)
-        self._folded_changes = 0
         self._waiting: defaultdict[str, dict[object, tuple[Any, ...]]] = defaultdict(dict)
 
     @property
@@ -106,13 +104,6 @@ class Journal:
                 places = ",".join("?" * len(next(iter(rows.values()))))
                 self.connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({places})", rows.values())
         self._waiting.clear()
-
-    def fold_log(self) -> None:
-        """Do at an idle moment what SQLite would otherwise do within some commit, such as an order's."""
-        if self.connection.total_changes - self._folded_changes >= _CHANGES_A_FOLD:
-            self._folded_changes = self.connection.total_changes
-            with suppress(sqlite3.OperationalError):  # A full disk; the log keeps the rows.
-                self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
         self.connection.close()
