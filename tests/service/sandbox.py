@@ -67,8 +67,10 @@ def confine_files(folder):
         checked(LIBC.mount(f"/proc/self/fd/{descriptor}".encode(), path.encode(), None, MS_BIND | MS_REC, None))
     checked(LIBC.mount(b"proc", b"/proc", b"proc", 0, f"hidepid={UNIT['ProtectProc'][0]}".encode()))
     set_read_only("/", True)
-    for path in ("/tmp", folder):
-        set_read_only(path, False)
+    set_read_only("/tmp", False)
+    for path in sorted(installation):  # It may lie under /tmp.
+        set_read_only(path, True)
+    set_read_only(folder, False)
 
 
 def become_nobody(folder):
