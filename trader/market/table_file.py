@@ -31,7 +31,7 @@ def _unpack(path: Path) -> bytes:
             if signature.startswith(b"PK\x03\x04"):
                 archive = zipfile.ZipFile(file)
                 return _read_within_limit(archive.open(_only_member(archive)))
-            return _read_within_limit(file)
+            return file.read() if path.is_file() else _read_within_limit(file)  # A file's size is already checked.
     except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"the archive is damaged, cut off or locked ({error}). Pack or download it again.") from None
     except OSError as error:

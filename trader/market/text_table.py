@@ -38,7 +38,7 @@ class _Layout:
 def _as_utf8(content: bytes) -> bytes:
     """With a line feed for every kind of line end, so that rows are numbered as an editor numbers them."""
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None or b"\0" in (content := str(text).encode()):
+    if text is None or b"\0" in (content := content if text.encoding == "ascii" else str(text).encode()):
         raise InputError("it is not text, or is damaged. Export the bars as CSV or Parquet.")
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
