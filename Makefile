@@ -35,7 +35,7 @@ config: $(VENV)/.product
 
 # Needs uv. The pins hold for every platform and supported Python.
 pin:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --upgrade --no-header --no-annotate \
 		--quiet --output-file constraints.txt
 
 $(BIN)/python:

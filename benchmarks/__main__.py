@@ -1,4 +1,4 @@
-"""`make bench`: us and the peers in turn. Keep the machine otherwise idle; it takes about a quarter of an hour."""
+"""`make bench`: us and the peers in turn. Keep the machine otherwise idle; it takes up to half an hour."""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ def run(title, *words, **environment):
     subprocess.run([sys.executable, "-m", *words], env=os.environ | environment, check=True)
 
 
+run("The processor's peak", "benchmarks.peak")
 run("Networks", "benchmarks.peers")
 if matching_devices(DeviceSettings(name="pocl")):
     run("Networks on PoCL", "benchmarks.peers", "--rounds", "1", TRADER_DEVICE="pocl")

@@ -18,7 +18,7 @@ from trader.trading.agents import load_agent
 from trader.trading.config import TradingConfig
 from trader.trading.markets import read_market
 from trader.trading.replay import replay
-from trader.trading.results import read_results
+from trader.trading.results import take_results
 
 START, END, LATER_END = (int(pd.Timestamp(day).timestamp()) for day in ("2023-01-01", "2023-06-01", "2023-11-01"))
 FIGURES = ("trades", "win_rate", "return", "profit_factor", "recovery_factor", "equity_drawdown", "reasons")
@@ -61,7 +61,7 @@ def main():
     describe_passes(model.info.state["passes"])
     for name, start_time, end_time in (("January to May", START, END), ("June to October", END, LATER_END)):
         agent = load_agent(model, config, config.terms(market.spec))
-        summary = read_results(replay(config, [until(end_time)], [agent], start_time=start_time).connection).summary
+        summary = take_results(replay(config, [until(end_time)], [agent], start_time=start_time)).summary
         print(f"\n{name}:", {key: summary[key] for key in FIGURES})
 
 

@@ -24,7 +24,7 @@ from trader.trading.agents import load_agent
 from trader.trading.config import TradingConfig
 from trader.trading.markets import read_market
 from trader.trading.replay import replay
-from trader.trading.results import read_results
+from trader.trading.results import take_results
 
 CONFIGS = {"article's state": '[cem]\nfeatures = "article"\nstate_bars = 20\n', "preset": ""}
 
@@ -67,7 +67,7 @@ def judge(model, market, config):
         f"{later[policy.argmax(axis=1) != NONE].sum() / later.sum():.1%}"
     )
     agent = load_agent(model, config, config.terms(market.spec))
-    summary = read_results(replay(config, [market], [agent], start_time=bars.time.item(split)).connection).summary
+    summary = take_results(replay(config, [market], [agent], start_time=bars.time.item(split))).summary
     print("  traded there:", {key: summary[key] for key in ("trades", "net_profit", "spread_cost", "profit_factor")})
 
 

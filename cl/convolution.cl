@@ -14,6 +14,22 @@ OPERATION void convolve(const Op op, global lanes *work, global const float *par
         }
 }
 
+// Each row's gradient of the weights, from the input x and the error y.
+OPERATION void convolve_gradient(const Op op, global lanes *work) {
+    for (int k = 0; k < op.window; k++)
+        for (int filter = 0; filter < op.filters; filter += 8) {
+            global const float *x = work + op.x + k, *error = work + op.y + filter;
+            float8 even = 0, odd = 0;
+            long at = 0;
+            for (; at + 1 < op.outputs; at += 2) {
+                even += x[at * op.step] * vload8(0, error + at * op.filters);
+                odd += x[(at + 1) * op.step] * vload8(0, error + (at + 1) * op.filters);
+            }
+            if (at < op.outputs) even += x[at * op.step] * vload8(0, error + at * op.filters);
+            vstore8(even + odd, 0, work + op.out + k * op.filters + filter);
+        }
+}
+
 #else
 
 INLINE void convolve_tile(const Op op, global lanes *work, global const float *parameters, int position, int filter,
@@ -27,6 +43,25 @@ INLINE void convolve_tile(const Op op, global lanes *work, global const float *p
 OPERATION void convolve(const Op op, global lanes *work, global const float *parameters) {
     FOR_SHARE(position, op.outputs)
         FOR_TILES(filter, size, 0, op.filters, convolve_tile(op, work, parameters, position, filter, size))
+}
+
+// Every weight reads the same positions, so they are taken in runs that fit the first cache.
+#define POSITION_RUN 16
+
+INLINE void convolve_gradient_tile(const Op op, global lanes *work, int first, int k, int filter, const int size) {
+    global lanes *out = &AT(op.out + k * op.filters + filter);
+    global const lanes *x = &AT(op.x + first * op.step + k), *error = &AT(op.y + first * op.filters + filter);
+    lanes sums[TILE];
+    FOR_TILE(j, size) sums[j] = first ? out[j * SPAN] : (lanes)0;
+    for (int left = min(POSITION_RUN, op.outputs - first); left; left--, x += op.step * SPAN, error += op.filters * SPAN)
+        FOR_TILE(j, size) sums[j] += *x * error[j * SPAN];
+    FOR_TILE(j, size) out[j * SPAN] = sums[j];
+}
+
+OPERATION void convolve_gradient(const Op op, global lanes *work) {
+    for (int first = 0; first < op.outputs; first += POSITION_RUN)
+        FOR_SHARE(k, op.window)
+            FOR_TILES(filter, size, 0, op.filters, convolve_gradient_tile(op, work, first, k, filter, size))
 }
 
 #endif
@@ -49,24 +84,4 @@ OPERATION void convolve_back(const Op op, global lanes *work, global const float
         const int count = min(op.step, op.inputs - position * op.step);
         FOR_TILES(offset, size, 0, count, convolve_back_tile(op, work, parameters, position, offset, size))
     }
-}
-
-// Every weight reads the same positions, so they are taken in runs that fit the first cache.
-#define POSITION_RUN 16
-
-INLINE void convolve_gradient_tile(const Op op, global lanes *work, int first, int k, int filter, const int size) {
-    global lanes *out = &AT(op.out + k * op.filters + filter);
-    global const lanes *x = &AT(op.x + first * op.step + k), *error = &AT(op.y + first * op.filters + filter);
-    lanes sums[TILE];
-    FOR_TILE(j, size) sums[j] = first ? out[j * SPAN] : (lanes)0;
-    for (int left = min(POSITION_RUN, op.outputs - first); left; left--, x += op.step * SPAN, error += op.filters * SPAN)
-        FOR_TILE(j, size) sums[j] += *x * error[j * SPAN];
-    FOR_TILE(j, size) out[j * SPAN] = sums[j];
-}
-
-// Each row's gradient of the weights, from the input x and the error y.
-OPERATION void convolve_gradient(const Op op, global lanes *work) {
-    for (int first = 0; first < op.outputs; first += POSITION_RUN)
-        FOR_SHARE(k, op.window)
-            FOR_TILES(filter, size, 0, op.filters, convolve_gradient_tile(op, work, first, k, filter, size))
 }

@@ -81,13 +81,14 @@ OPERATION void dense_back(const Op op, global lanes *work, global const float *p
 // A long input is taken in runs that fit the first cache, with the sums so far waiting in the output.
 #define INPUT_RUN 256
 
+// `width` blocks at once, whose slots lie `apart`.
 INLINE void dense_tile(const Op op, global lanes *work, global const float *parameters, int input, int first,
-                       const int size) {
-    lanes sums[TILE];
+                       const int size, const int width, long apart) {
+    lanes sums[WIDTH * TILE];
     if (input) {
-        FOR_TILE(j, size) sums[j] = AT(op.out + first + j);
+        FOR_SIDE(side, width) FOR_TILE(j, size) sums[side * TILE + j] = AT(side * apart + op.out + first + j);
     } else {
-        FOR_TILE(j, size) sums[j] = parameters[op.bias + first + j];
+        FOR_SIDE(side, width) FOR_TILE(j, size) sums[side * TILE + j] = parameters[op.bias + first + j];
     }
     global const float *weights = parameters + op.weights + input * op.outputs + first * PANEL;
     global const lanes *x = work + op.x + input;
@@ -95,35 +96,57 @@ INLINE void dense_tile(const Op op, global lanes *work, global const float *para
     int left = min(op.inputs - input, INPUT_RUN);
     for (; left >= PANEL; left -= PANEL, weights += pitch, x += PANEL) {
         FOR_TILE(j, size) PREFETCH(weights + (size + j) * PANEL);
-        ACCUMULATE(sums, size, x, weights, PANEL, 1, PANEL)
+        ACCUMULATE_WIDE(sums, width, size, x, apart, weights, PANEL, 1, PANEL)
     }
-    ACCUMULATE(sums, size, x, weights, PANEL, 1, left)
-    if (op.a != 1 && input + INPUT_RUN >= op.inputs) FOR_TILE(j, size) sums[j] = leaky(sums[j], op.a);
-    FOR_TILE(j, size) AT(op.out + first + j) = sums[j];
+    ACCUMULATE_WIDE(sums, width, size, x, apart, weights, PANEL, 1, left)
+    if (op.a != 1 && input + INPUT_RUN >= op.inputs)
+        FOR_SIDE(side, width) FOR_TILE(j, size) sums[side * TILE + j] = leaky(sums[side * TILE + j], op.a);
+    FOR_SIDE(side, width) FOR_TILE(j, size) AT(side * apart + op.out + first + j) = sums[side * TILE + j];
+}
+
+INLINE void dense_back_tile(const Op op, global lanes *work, global const float *weights, int i, const int size,
+                            const int width, long apart) {
+    lanes sums[WIDTH * TILE];
+    FOR_SIDE(side, width) FOR_TILE(j, size) sums[side * TILE + j] = 0;
+    ACCUMULATE_WIDE(sums, width, size, work + op.x, apart, weights, 1, PANEL, op.outputs)
+    FOR_SIDE(side, width) FOR_TILE(j, size) {
+        const long at = side * apart + i + j;
+        AT(op.out + at) = through_leaky(sums[side * TILE + j], AT(op.y + at), op.a);
+    }
+}
+
+INLINE void dense_back_blocks(const Op op, global lanes *work, global const float *parameters, const int width,
+                              long apart) {
+    const int end = op.first + op.inputs;
+    for (int first = op.first / PANEL * PANEL; first < end; first += PANEL) {
+        global const float *weights = parameters + op.weights + first * op.outputs;
+        const int last = min(first + PANEL, end);
+        FOR_TILES(i, size, max(first, op.first), last,
+                  dense_back_tile(op, work, weights + i - first, i - op.first, size, width, apart))
+    }
 }
 
 OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     // Whole tiles are quicker than a remainder; the surplus lands in the output's padding.
     const int end = max(SMALL_TILE, CEILING(op.outputs, TILE / 3) * (TILE / 3));
     for (int input = 0; input < op.inputs; input += INPUT_RUN)
-        FOR_TILES(first, size, 0, end, dense_tile(op, work, parameters, input, first, size))
-}
-
-INLINE void dense_back_tile(const Op op, global lanes *work, global const float *weights, int i, const int size) {
-    lanes sums[TILE];
-    FOR_TILE(j, size) sums[j] = 0;
-    ACCUMULATE(sums, size, work + op.x, weights, 1, PANEL, op.outputs)
-    FOR_TILE(j, size) AT(op.out + i + j) = through_leaky(sums[j], AT(op.y + i + j), op.a);
+        FOR_TILES(first, size, 0, end, dense_tile(op, work, parameters, input, first, size, 1, 0))
 }
 
 OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
-    const int end = op.first + op.inputs;
-    for (int first = op.first / PANEL * PANEL; first < end; first += PANEL) {
-        global const float *weights = parameters + op.weights + first * op.outputs;
-        const int last = min(first + PANEL, end);
-        FOR_TILES(i, size, max(first, op.first), last,
-                  dense_back_tile(op, work, weights + i - first, i - op.first, size))
-    }
+    dense_back_blocks(op, work, parameters, 1, 0);
 }
+
+#if WIDTH == 2
+OPERATION void dense_pair(const Op op, global lanes *work, global const float *parameters, long apart) {
+    for (int input = 0; input < op.inputs; input += INPUT_RUN)  // Two whole tiles would not fit the registers.
+        for (int first = 0; first < op.outputs; first += SMALL_TILE)
+            dense_tile(op, work, parameters, input, first, SMALL_TILE, 2, apart);
+}
+
+OPERATION void dense_back_pair(const Op op, global lanes *work, global const float *parameters, long apart) {
+    dense_back_blocks(op, work, parameters, 2, apart);
+}
+#endif
 
 #endif

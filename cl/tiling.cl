@@ -1,14 +1,20 @@
-// How work is laid over the device. The host defines ROWS, TILE, GPU and REAL_CPU.
+// How work is laid over the device. The host defines ROWS, TILE, WIDTH, GPU and REAL_CPU.
 //
 // Activations are stored feature by feature, with the ROWS rows of a block side by side, so that no layer size needs
 // padding. Dense weights are stored in panels of 16 inputs: [input / 16][output][input % 16].
 //
 // On a CPU one work-item carries a block, its rows in vector lanes; with ROWS = 1 it carries a single row.
+// Where the registers allow, WIDTH is 2, and it carries two blocks side by side.
 // On a GPU a work-group of 16 lanes × 16 workers does: a lane is a row, and the workers share out the features.
 
 #define PANEL 16
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#if WIDTH == 2
+#define UNROLL_DEPTH _Pragma("unroll 2")
+#else
+#define UNROLL_DEPTH _Pragma("unroll 4")
+#endif
 #define CEILING(count, size) (((count) + (size) - 1) / (size))
 
 #if GPU
@@ -77,12 +83,17 @@ typedef uint16 lane_bits;
         }                                                          \
     }
 #define FOR_TILE(j, size) UNROLL for (int j = 0; j < TILE; j++) if (j >= (size)) {} else
+#define FOR_SIDE(side, width) UNROLL for (int side = 0; side < WIDTH; side++) if (side >= (width)) {} else
 
 // The heart of every product: sums[j] += vectors[k] × scalars[j × across + k × along], for k below depth.
-#define ACCUMULATE(sums, size, vectors, scalars, across, along, depth)                     \
-    _Pragma("unroll 4") for (long k = 0; k < (depth); k++) {                               \
-        FOR_TILE(j, size) sums[j] += (vectors)[k * SPAN] * (scalars)[j * (long)(across) + k * (along)]; \
+// With a `width` of 2, sums[TILE + j] does the same for the vectors that lie `apart`, so each scalar is read once.
+#define ACCUMULATE_WIDE(sums, width, size, vectors, apart, scalars, across, along, depth)                \
+    UNROLL_DEPTH for (long k = 0; k < (depth); k++) {                                                    \
+        FOR_TILE(j, size) FOR_SIDE(side, width) sums[side * TILE + j] +=                                 \
+            (vectors)[side * (apart) + k * SPAN] * (scalars)[j * (long)(across) + k * (along)];          \
     }
+#define ACCUMULATE(sums, size, vectors, scalars, across, along, depth) \
+    ACCUMULATE_WIDE(sums, 1, size, vectors, 0, scalars, across, along, depth)
 
 #if GPU
 // One step of a product through local memory. Each work-item brings one value of a 16 × 16 tile and four of a

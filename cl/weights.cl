@@ -64,25 +64,39 @@ INLINE panel batch_sums(global const float *features, int count, long rows, loca
 
 #else
 
-INLINE void step_tile(const Job job, const Adam adam, global const float *kept, long rows, int first, const int size) {
-    panel sums[TILE];
-    FOR_TILE(j, size) sums[j] = 0;
+// `width` panels at once: the job's own, and the next of its layer.
+INLINE void step_tile(const Job job, const Adam adam, global const float *kept, long rows, int first, const int size,
+                      const int width) {
+    panel sums[WIDTH * TILE];
+    FOR_SIDE(side, width) FOR_TILE(j, size) {
+        sums[side * TILE + j] = 0;
 #if ROWS > 1
-    FOR_TILE(j, size) {
-        PREFETCH(adam.trained + first + j);
-        PREFETCH(adam.target + first + j);
-        PREFETCH(adam.mean + first + j);
-        PREFETCH(adam.square + first + j);
-    }
+        const long i = side * job.count + first + j;
+        PREFETCH(adam.trained + i);
+        PREFETCH(adam.target + i);
+        PREFETCH(adam.mean + i);
+        PREFETCH(adam.square + i);
 #endif
+    }
     global const panel *x = (global const panel *)(kept + job.x * rows);
-    ACCUMULATE(sums, size, x, kept + (job.error + first) * rows, rows, 1, rows)
-    FOR_TILE(j, size) adam_step(adam, first + j, sums[j]);
+    ACCUMULATE_WIDE(sums, width, size, x, rows, kept + (job.error + first) * rows, rows, 1, rows)
+    FOR_SIDE(side, width) FOR_TILE(j, size) adam_step(adam, side * job.count + first + j, sums[side * TILE + j]);
 }
 
 OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
-    FOR_TILES(first, size, 0, job.count, step_tile(job, adam, kept, rows, first, size))
+    FOR_TILES(first, size, 0, job.count, step_tile(job, adam, kept, rows, first, size, 1))
 }
+
+#if WIDTH == 2
+INLINE bool make_a_pair(const Job job, const Job next) {
+    return job.code == JOB_PANEL && next.code == JOB_PANEL && job.error == next.error && job.lasso == 0 &&
+           job.count % SMALL_TILE == 0;
+}
+
+OPERATION void step_panel_pair(const Job job, const Adam adam, global const float *kept, long rows) {
+    for (int first = 0; first < job.count; first += SMALL_TILE) step_tile(job, adam, kept, rows, first, SMALL_TILE, 2);
+}
+#endif
 
 INLINE panel batch_sums(global const float *features, int count, long rows, local float *stage) {
 #if ROWS == 1
@@ -119,12 +133,9 @@ INLINE void shrink_inputs(const Job job, const Adam adam, panel left, float tau)
     }
 }
 
-// `sizes`: panels in a section, and blocks in the batch.
 // `schedule`: for each of four groups of weights, its rate, step and unbias; then tau and the normaliser's rate.
-KERNEL void step_weights(global const Job *jobs, global panel *parameters, global const float *kept, int2 sizes,
-                         float16 schedule) {
-    DECLARE_STAGE;
-    const Job job = jobs[get_group_id(0)];
+INLINE void run_job(const Job job, bool with_next, global panel *parameters, global const float *kept, int2 sizes,
+                    float16 schedule, local float *stage) {
     const long section = (long)sizes.s0 * SPAN, rows = ROWS == 1 ? 1 : (long)sizes.s1 * ROWS;
     float numbers[16];
     vstore16(schedule, 0, numbers);
@@ -134,6 +145,12 @@ KERNEL void step_weights(global const Job *jobs, global panel *parameters, globa
         first, first + section, first + 2 * section, first + 3 * section,
         numbers[3 * job.group + 1], numbers[3 * job.group + 2], 1 - rate * job.decay, job.lasso != 0 ? 0 : tau,
     };
+#if WIDTH == 2
+    if (with_next) {
+        step_panel_pair(job, adam, kept, rows);
+        return;
+    }
+#endif
 
     // Every work-group passes the same barriers, some with nothing to do: PoCL can hang on one under a condition.
     Job panel_job = job;
@@ -155,6 +172,19 @@ KERNEL void step_weights(global const Job *jobs, global panel *parameters, globa
         *first += shift;
         *variance = mixed < 0 ? (panel)0 : mixed;
     }
+}
+
+// A work-group takes WIDTH jobs. `sizes`: panels in a section, and blocks in the batch.
+KERNEL void step_weights(global const Job *jobs, global panel *parameters, global const float *kept, int2 sizes,
+                         float16 schedule) {
+    DECLARE_STAGE;
+    jobs += get_group_id(0) * WIDTH;
+#if WIDTH == 2
+    const bool paired = make_a_pair(jobs[0], jobs[1]);
+    for (int side = 0; side < 2 - paired; side++) run_job(jobs[side], paired, parameters, kept, sizes, schedule, stage);
+#else
+    run_job(*jobs, false, parameters, kept, sizes, schedule, stage);
+#endif
 }
 
 KERNEL void soft_update(global panel *parameters, int panels, float tau) {

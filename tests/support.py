@@ -17,7 +17,7 @@ from trader.rules.values import Side
 from trader.trading.config import TradingConfig
 from trader.trading.markets import Market
 from trader.trading.replay import replay
-from trader.trading.results import read_results
+from trader.trading.results import take_results
 
 HOUR = 3600
 EURUSD = built_in_spec("EURUSD")
@@ -96,7 +96,7 @@ def coin_tosser(seed=0, chance=0.5):
 
 def replayed(bars, agent, spec=EURUSD, **settings):
     """The results of replaying `bars`, with config sections as keywords."""
-    return read_results(replay(TradingConfig(**settings), [Market(spec, bars)], [agent]).connection)
+    return take_results(replay(TradingConfig(**settings), [Market(spec, bars)], [agent]))
 
 
 def run_trader(*arguments, cwd, code=0, env=None):

@@ -5,12 +5,11 @@ on top of it: `seed=1`, `preset="wide"`, `risk={"per_trade": 0.001}`. Bad input 
 """
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -24,14 +23,14 @@ from trader.trading.markets import Market, read_market
 
 __all__ = ["Evaluation", "InputError", "Model", "Replay", "evaluate", "read_bars", "replay", "train"]
 
-File: TypeAlias = str | Path
-Source: TypeAlias = File | pd.DataFrame
-Date: TypeAlias = str | date
+type File = str | Path
+type Source = File | pd.DataFrame
+type Date = str | date
 
 
 @dataclass(frozen=True)
 class Replay:
-    summary: "pd.Series[Any]"
+    summary: pd.Series[Any]
     """The figures of `trader replay --json`."""
     trades: pd.DataFrame = field(repr=False)
     equity: pd.DataFrame = field(repr=False)
@@ -42,7 +41,7 @@ class Replay:
 class Evaluation:
     verdict: str
     reason: str
-    summary: "pd.Series[Any]" = field(repr=False)
+    summary: pd.Series[Any] = field(repr=False)
     """The figures of `trader evaluate --json` that are not in the tables below."""
     results: pd.DataFrame = field(repr=False)
     """A row for each mode and baseline."""
@@ -97,7 +96,7 @@ def replay(
     """Trade the bars through the engine, on the simulated broker. `model` is never changed."""
     from trader.trading import replay as replaying
     from trader.trading.agents import load_agent
-    from trader.trading.results import read_results
+    from trader.trading.results import take_results
 
     chosen, model = _config(config, settings), model if isinstance(model, Model) else Model.load(Path(model))
     named = None if isinstance(bars, pd.DataFrame) else bar_file.symbol_from_name(Path(bars))
@@ -106,8 +105,7 @@ def replay(
     market = _market(chosen, bars, symbol, end, model.info.timeframe)
     agent, start_time = load_agent(model, chosen, chosen.terms(market.spec)), _server_time(start) or 0
     journal = replaying.replay(chosen, [market], [agent], start_time=start_time, learn=learn, progress=progress)
-    with closing(journal):
-        results = read_results(journal.connection)
+    results = take_results(journal)
     equity, decisions = _dated(results.equity).set_index("time"), _dated(results.decisions).set_index("bar_time")
     return Replay(pd.Series(results.summary), _dated(results.trades), equity, decisions)
 

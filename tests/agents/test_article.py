@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import talib
+from msgspec.structs import astuple
 
 from tests.support import EURUSD, HOUR, at, random_bars, replayed
 from trader.agents.article import actions
@@ -62,7 +63,7 @@ def assert_same_weights(first, second):
 
 
 def test_the_market_state_is_twenty_bars_newest_first():
-    state = market_state(BAR_LAYOUT.rows(BARS, None), 200).reshape(20, 12)
+    state = market_state(BAR_LAYOUT.rows(BARS, None, 0), 200).reshape(20, 12)
     newest_first = BARS[200:180:-1]
     np.testing.assert_allclose(state[:, 0], newest_first.close - newest_first.open, rtol=1e-6)
     assert BARS.time[200] == at("2024-01-11 08:00")
@@ -152,7 +153,7 @@ def test_not_trading_is_reported_once(untrained):
 
 def test_a_real_account_needs_probation_turned_off(untrained):
     model, time, real = answering(untrained, BOTH_SIDES), BARS.time.item(100), situation(is_real=True)
-    assert agent_of(model).decide(time, real)[:2] == ((), Reason.PROBATION)
+    assert astuple(agent_of(model).decide(time, real))[:2] == ((), Reason.PROBATION)
     allowed = load_agent(model, TradingConfig(article={"probation": False}), TERMS)
     allowed.observe(BARS)
     assert len(allowed.decide(time, real).proposals) == 2

@@ -129,6 +129,18 @@ def test_closing_follows_a_new_ticket_a_smaller_volume_and_a_closed_position(ter
     assert terminal["positions"] == []
 
 
+def test_exits_in_a_row_need_no_reading_between_and_still_follow_changes(terminal, client, monkeypatch):
+    held = [opened(client, lots=1.0) for _ in range(4)]
+    calls, call = [], client.session.link.call
+    monkeypatch.setattr(client.session.link, "call", lambda verb, **given: calls.append(verb) or call(verb, **given))
+    assert [client.close(each).status for each in held[:2]] == [Status.DONE] * 2
+    assert calls == ["order", "order"]
+    terminal.close_by_hand(held[2].id)
+    terminal.close_by_hand(held[3].id, 0.25)
+    assert [client.close(each).status for each in held[2:]] == [Status.REJECTED, Status.DONE]
+    assert terminal["positions"] == []
+
+
 def test_stops_already_in_place_count_as_set(terminal, client):
     held = opened(client)
     assert client.set_stops(held, held.stop_loss, held.take_profit).status is Status.DONE

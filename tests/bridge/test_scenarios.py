@@ -129,6 +129,7 @@ def test_with_algo_trading_off_the_setting_is_named_and_nothing_is_tried(rig, te
 
 def test_an_initialize_that_hangs_is_replaced_with_back_off_and_sigterm_is_prompt(rig, tmp_path):
     with Rig(tmp_path, [rig.folder / "EURUSD_H1.csv"], "2024-02-01") as own:
+        own.client()  # Once this bridge has attached, every hang is the next one's.
         own.terminal.inject("initialize", "hang", 600, times=100)
         own.stop(own.bridge)
         own.start_bridge("--start-seconds", 1)

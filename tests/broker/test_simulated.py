@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import EURUSD, HOUR, at
-from trader.broker.protocol import Cause, DealKind, Order, Status
+from trader.broker.protocol import Cause, DealKind, Order, Reply, Status
 from trader.broker.simulated import SimulatedBroker
 from trader.market.symbols import built_in_spec
 from trader.rules.terms import AccountSettings, CostSettings, Terms
@@ -67,7 +67,7 @@ def test_a_shorts_target_needs_the_ask():
 )
 def test_refusals(lots, stop, detail):
     broker = broker_at(spec=EURUSD.model_copy(update={"stops_level_points": 20}))
-    assert send(broker, BUY, lots, stop)[:2] == (Status.REJECTED, detail)
+    assert send(broker, BUY, lots, stop) == Reply(Status.REJECTED, detail)
     assert not broker.positions()
 
 
@@ -114,7 +114,8 @@ def test_stop_out_closes_the_worst_position_at_the_bars_worst_price():
     send(broker, BUY, 1.5)
     send(broker, BUY, 0.5)
     broker.on_bar("EURUSD", TUESDAY + HOUR - 1, 1.1, 1.1, 1.092, 1.1, 10)
-    assert broker.new_deals()[-1][6:9] == (1.5, 1.092, -1215.0)
+    last = broker.new_deals()[-1]
+    assert (last.lots, last.price, last.profit) == (1.5, 1.092, -1215.0)
     assert [position.lots for position in broker.positions()] == [0.5]
     assert broker.account().lowest_equity == 880
 

@@ -1,6 +1,7 @@
 """Our broker and statistics against five reports of MetaTrader's Strategy Tester."""
 
 from collections import Counter
+from copy import replace
 
 import numpy as np
 import pytest
@@ -76,9 +77,9 @@ def test_our_books_give_the_testers_profits_and_figures_to_the_cent(shared_data,
     booked = []
     for ours, theirs in zip(trade_again(report), report.deals, strict=True):
         if theirs.symbol == "EURCAD_i":  # The report lacks the USDCAD price of that moment.
-            ours = ours._replace(profit=theirs.profit)
+            ours = replace(ours, profit=theirs.profit)
         assert (ours.kind, ours.side, ours.lots, ours.profit) == (theirs.kind, theirs.side, theirs.lots, theirs.profit)
-        booked.append(ours._replace(swap=theirs.swap, commission=theirs.commission))
+        booked.append(replace(ours, swap=theirs.swap, commission=theirs.commission))
     assert_figures_match(booked, report)
 
 

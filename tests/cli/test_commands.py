@@ -51,3 +51,24 @@ def test_every_command_has_an_example():
             yield from commands(command) if hasattr(command, "commands") else [command]
 
     assert [each.name for each in commands(get_command(app)) if "trader" not in (each.epilog or "")] == []
+
+
+def test_help_sorts_commands_and_options_into_sections(tmp_path):
+    said = run_trader("--help", cwd=tmp_path).stdout
+    assert said.index("Research:") < said.index("  replay ") < said.index("Daemon:") < said.index("  status ")
+    said = run_trader("data", "inspect", "-h", cwd=tmp_path).stdout
+    assert said.index("Arguments:") < said.index("Reading the file:") < said.index("--zone") < said.index("Example:")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "folder"),
+    [
+        ([], "named"),
+        (["--json"], "named"),
+        (["--state-dir", "given"], "given"),
+        (["--json", "--state-dir=given"], "given"),
+    ],
+)
+def test_status_looks_in_the_same_folder_however_it_is_asked(tmp_path, arguments, folder):
+    said = run_trader("status", *arguments, cwd=tmp_path, code=2, env={"TRADER_STATE_DIR": "named"}).stderr
+    assert said.startswith(f"Error: {folder} holds no journal")

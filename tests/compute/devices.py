@@ -17,6 +17,7 @@ VARIANTS = {
     "gpu": ("gpu", {}),
     "oclgrind-gpu-tiling": ("Oclgrind", {"gpu_tiling": True}),
     "oclgrind-cpu-tiling": ("Oclgrind", {"gpu_tiling": False}),
+    "oclgrind-wide-tile": ("Oclgrind", {"gpu_tiling": False, "tile": 12}),
 }
 
 # The Oclgrind test runs the same tests again, in a process that it instruments.
@@ -33,4 +34,6 @@ def open_variant(variant):
     found = matching_devices(DeviceSettings(name=name))
     if not found:
         pytest.skip(f"no OpenCL device matching {name!r} is installed")
-    return Device(found[0], **options)
+    device = Device(found[0], **options)
+    device.parallel_groups = max(2, device.parallel_groups)  # Work is split as for two cores even when one runs it.
+    return device

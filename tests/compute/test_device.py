@@ -109,7 +109,7 @@ def test_bench_reports_its_four_figures():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="needs Oclgrind")
-@pytest.mark.parametrize("variant", ["oclgrind-gpu-tiling", "oclgrind-cpu-tiling"])
+@pytest.mark.parametrize("variant", ["oclgrind-gpu-tiling", "oclgrind-cpu-tiling", "oclgrind-wide-tile"])
 def test_oclgrind_finds_no_race_or_bad_access(variant, tmp_path):
     log = tmp_path / "log"
     tests = ["tests/agents/test_learner_gradients.py", "tests/compute/test_product.py"]

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import uuid
+from copy import replace
 
 import httpx
 import tomli_w
@@ -175,6 +176,6 @@ def order_at(client, side=Side.BUY, lots=0.1, stop_points=300, symbol="EURUSD", 
     client.now()
     quote, spec = client.quote(symbol), client.spec(symbol)
     price, distance = quote.bid + (side > 0) * quote.spread, side * stop_points * spec.point
-    return Order(uuid.uuid4().hex[:20], symbol, side, lots, price, price - distance, price + distance, MAGIC)._replace(
-        **changes
+    return replace(
+        Order(uuid.uuid4().hex[:20], symbol, side, lots, price, price - distance, price + distance, MAGIC), **changes
     )

@@ -1,12 +1,12 @@
 """Reconciliation, downtime and the journal."""
 
 import sqlite3
-from dataclasses import replace
+from copy import replace
 
 import numpy as np
 import pytest
 
-from tests.support import EURUSD, bars_from, coin_tosser, random_bars, replayed
+from tests.support import EURUSD, at, bars_from, coin_tosser, random_bars, replayed
 from tests.trading.rig import MAGIC, Rig, buyer
 from trader.broker.protocol import BrokerUnavailableError, Cause, Deal, DealKind, Order, Reply, Status
 from trader.errors import InputError
@@ -17,7 +17,7 @@ from trader.trading.config import TradingConfig
 from trader.trading.journal import Journal
 from trader.trading.markets import Market
 from trader.trading.replay import play_back, replay
-from trader.trading.results import read_results
+from trader.trading.results import take_results
 
 FLAT = [1.1] * 60
 
@@ -60,7 +60,7 @@ def test_an_intent_is_on_disk_before_it_is_sent_and_a_crash_then_repeats_nothing
 
     def fill_then_crash(order):
         assert rig.column("SELECT id FROM orders") == [order.id]
-        rig.broker.open(order._replace(id="cut by the broker"))
+        rig.broker.open(replace(order, id="cut by the broker"))
         raise KeyboardInterrupt
 
     rig.engine_broker.open = fill_then_crash
@@ -132,12 +132,18 @@ def test_a_position_that_the_broker_reopens_at_rollover_stays_ours():
     rig.agent.script = lambda *_: []
     (held,), now = rig.broker.positions(), rig.playback.now()
     reopening = [
-        Deal(90, now, DealKind.EXIT, held.id, "EURUSD", -1, held.lots, 1.1, -0.5, magic=MAGIC, cause=Cause.BROKER),
-        Deal(91, now, DealKind.ENTRY, held.id, "EURUSD", 1, held.lots, 1.1, magic=MAGIC, cause=Cause.BROKER),
+        Deal(90, now, DealKind.EXIT, held.id, "EURUSD", -1, held.lots, 1.2, -0.5, magic=MAGIC, cause=Cause.BROKER),
+        Deal(91, now, DealKind.ENTRY, held.id, "EURUSD", 1, held.lots, 1.2, magic=MAGIC, cause=Cause.BROKER),
     ]
     rig.engine_broker.new_deals = lambda _: [reopening.pop(0) for _ in tuple(reopening)]
     rig.step(2)
     assert (rig.column("SELECT state FROM orders"), rig.broker.positions()) == (["open"], [held])
+
+    del rig.engine_broker.new_deals
+    rig.broker.close(held)
+    rig.step()
+    trade = rig.journal.connection.execute("SELECT lots, open_price, close_price, profit FROM trades").fetchone()
+    assert trade == pytest.approx((held.lots, held.open_price, 1.1, rig.broker.balance - 10_000 - 0.5))
 
 
 @pytest.mark.parametrize("reply_names_the_position", [True, False])
@@ -168,11 +174,12 @@ def test_a_symbol_without_bars_does_not_stop_supervision():
     assert not rig.broker.positions()
 
 
-def test_a_restart_inside_a_slower_symbols_bar_still_plays_that_bar_and_keeps_unread_deals():
+@pytest.mark.parametrize("start", ["2024-01-02 00:00", "2024-01-04 08:00"], ids=["first", "last"])
+def test_a_restart_inside_a_slower_symbols_bar_still_plays_that_bar_and_keeps_unread_deals(start):
     hours = bars_from(FLAT, start="2024-01-02 00:00")
     slow = replace(hours[::4], timeframe=Timeframe.H4, low=np.full(15, 1.09))
     config, markets = TradingConfig(), [Market(EURUSD, hours), Market(built_in_spec("GBPUSD"), slow)]
-    playback = play_back(config, markets, 0)
+    playback = play_back(config, markets, at(start))
     playback.broker.open(Order("a", "GBPUSD", Side.BUY, 0.1, 1.1, 1.095, 0, MAGIC))
     playback.advance()
     restarted = play_back(config, markets, playback.now(), playback.broker.snapshot())
@@ -190,7 +197,7 @@ def test_a_position_with_our_magic_and_no_order_is_closed():
 
 def test_symbols_share_one_guard():
     markets = [Market(built_in_spec(symbol), bars_from([1.1] * 12)) for symbol in ("EURUSD", "GBPUSD")]
-    trades = read_results(replay(TradingConfig(), markets, [buyer(), buyer()]).connection).trades
+    trades = take_results(replay(TradingConfig(), markets, [buyer(), buyer()])).trades
     assert trades.groupby("symbol")["lots"].sum().to_dict() == pytest.approx({"EURUSD": 0.21, "GBPUSD": 0.2})
 
 
@@ -199,7 +206,7 @@ def test_minute_bars_settle_what_an_hour_leaves_ambiguous():
     prices = np.array([1.1, 1.1, 1.1, 1.1, 1.1, 1.16, 1.1, 1.1, 1.1, 1.1, 1.09, 1.1]).reshape(3, 4).T
     minutes = Bars(Timeframe.M1, bars.time[1] + np.array([0, 60, 120]), *prices, np.ones(3), np.full(3, 10.0))
     coarse = replayed(bars, buyer())
-    fine = read_results(replay(TradingConfig(), [Market(EURUSD, bars, minutes)], [buyer()]).connection)
+    fine = take_results(replay(TradingConfig(), [Market(EURUSD, bars, minutes)], [buyer()]))
     assert (coarse.trades["exit_reason"][0], coarse.ambiguous_trades) == ("stop_loss", 1)
     assert (fine.trades["exit_reason"][0], fine.ambiguous_trades) == ("take_profit", 0)
     assert fine.trades["close_time"][0] == bars.time[1] + 119

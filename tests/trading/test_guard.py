@@ -1,6 +1,6 @@
 """No output gets past a limit; each limit trips, and clears as it should."""
 
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +150,7 @@ def test_a_withdrawal_leaves_the_drawdown_the_same_share():
 def test_the_brokers_credit_does_not_widen_the_daily_limit():
     def with_credit(broker):
         account = broker.account
-        broker.account = lambda: account()._replace(equity=13_000, lowest_equity=13_000, credit=3000)
+        broker.account = lambda: replace(account(), equity=13_000, lowest_equity=13_000, credit=3000)
         return broker
 
     rig = Rig(bars_from(FLAT), buyer(0.0), wrap=with_credit)

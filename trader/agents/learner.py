@@ -1,6 +1,6 @@
 """DDPG (Lillicrap et al., 2015) and TD3 (Fujimoto et al., 2018) on the OpenCL device. Knows nothing of trading."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +62,7 @@ class Learner:
         self._inbox = Mailbox(self.device, 1, planner.width)
         self._routines: dict[tuple[object, ...], Routine] = {}
         self._queries: dict[tuple[object, ...], Query] = {}
+        self._actors: dict[bool, tuple[Query, Floats, Floats]] = {}
 
     @property
     def updates(self) -> int:
@@ -72,19 +73,13 @@ class Learner:
     def replay_size(self) -> int:
         return min(self._rows_remembered, self.settings.replay_rows)
 
-    def act(self, state: Array, side: Array | None = None, *, target: bool = False) -> Floats:
+    def act(self, state: Array, side: Array | Sequence[float] = (), *, target: bool = False) -> Floats:
         """The action for one state (1-D). It may differ from `act_many`'s in the last bits."""
-        size, side_size = self.networks.state_size, self.networks.side_size
-        if (query := self._queries.get(("one", target))) is None:
-            query = Query(self._runner, self._planner.act(target=target), size + side_size, capacity=1)
-            self._queries["one", target] = query
-        if len(state) != size or (0 if side is None else len(side)) != side_size:
-            raise ValueError(f"expected a state of {size} values and a side input of {side_size}")
-        query.inbox.rows[0, :size] = state
-        if side_size:
-            query.inbox.rows[0, size:] = side
-        action: Floats = query.answer_inbox(1)[0].copy()
-        return action
+        query, state_cells, side_cells = self._actors.get(target) or self._new_actor(target)
+        if len(state) != len(state_cells) or len(side) != len(side_cells):
+            raise ValueError(f"expected a state of {len(state_cells)} values and a side input of {len(side_cells)}")
+        state_cells[:], side_cells[:] = state, side
+        return query.answer_inbox(1).flatten()
 
     def act_many(self, states: Array, sides: Array | None = None, *, target: bool = False) -> Floats:
         """An action a row. A row's action does not depend on the other rows or on their number."""
@@ -233,6 +228,12 @@ class Learner:
                 self._routines.clear()
             self._routines[key] = Routine(self._runner, plan(), table, count)
         return self._routines[key]
+
+    def _new_actor(self, target: bool) -> tuple[Query, Floats, Floats]:
+        """A query for one row, and the places in it of the state and the side input."""
+        size = self.networks.state_size
+        query = Query(self._runner, self._planner.act(target=target), size + self.networks.side_size, capacity=1)
+        return self._actors.setdefault(target, (query, query.inbox.rows[0, :size], query.inbox.rows[0, size:]))
 
     def _ask(self, key: tuple[object, ...], plan: Callable[[], Plan], parts: list[Array]) -> Floats:
         if key not in self._queries:

@@ -41,7 +41,7 @@ class Planner:
             1 + len(self._payoffs),
         )
         sizes = (state, side, action, outputs, 1, state, side)
-        self.columns = Columns(*map(Span, accumulate(sizes, initial=0), sizes))
+        self.columns = Columns(*map(Span, accumulate(sizes, initial=0), sizes, strict=False))
         self.width = sum(sizes)
 
         self.layout = Layout()
@@ -80,21 +80,23 @@ class Planner:
             with plan.scratch():
                 continuation = plan.load(self.columns.continuation)
                 plan.add_to(goals.part(0), continuation, self._next_value(plan), self._settings.discount)
+            plan.set_aside(goals)
         _, side, encoded = self._encode(plan)
         self.encoder.track_statistics(plan, encoded)
         latent = encoded.output
 
-        wanted = Span(0, latent.size + self._action.size) if through_actor else self._latent
-        errors = self._train_critics(plan, latent, side, goals, wanted)
+        errors = plan.zeros(latent.size + self._action.size if through_actor else self._latent.size)
         latent_error = errors.part(0, self._latent.size)
+        if actor_steps and not through_actor:
+            with plan.scratch():
+                for_encoder = self._latent if self._settings.actor_trains_encoder else NOTHING
+                self._add_error(plan, latent_error, self._raise_value(plan, latent, side, for_encoder))
+        plan.meet()
+        self._train_critics(plan, latent, side, goals, errors)
         if through_actor:
             acted = self.actor.forward(plan, latent, side)
             action_error = errors.part(latent.size, self._action.size)
             self._add_error(plan, latent_error, self._train_actor(plan, acted, action_error, self._latent))
-        elif actor_steps:
-            with plan.scratch():
-                wanted = self._latent if self._settings.actor_trains_encoder else NOTHING
-                self._add_error(plan, latent_error, self._raise_value(plan, latent, side, wanted))
         self.encoder.backward(plan, encoded, latent_error)
         return plan
 
@@ -138,10 +140,10 @@ class Planner:
         ]
         return plan.lower(*values) if len(values) > 1 else values[0]
 
-    def _train_critics(self, plan: Plan, latent: Span, side: Span, goals: Span, wanted: Span) -> Span:
-        """Each critic's loss is the weighted sum of its outputs' squared misses. Returns the error at its inputs."""
+    def _train_critics(self, plan: Plan, latent: Span, side: Span, goals: Span, input_error: Span) -> None:
+        """Each critic's loss is the weighted sum of its outputs' squared misses. Adds to the error at its inputs."""
         inputs = plan.join(latent, plan.load(self.columns.action))
-        input_error, loss = plan.zeros(wanted.size), plan.zeros(1)
+        wanted, loss = Span(0, input_error.size), plan.zeros(1)
         for critic in self.critics:
             with plan.scratch():
                 trace = critic.forward(plan, inputs, side)
@@ -151,7 +153,6 @@ class Planner:
                     plan.add_to(loss, error.part(output), misses.part(output), 0.5 / len(self.critics))
                 self._add_error(plan, input_error, critic.backward(plan, trace, error, wanted=wanted))
         plan.sum_over_batch(JobCode.METER, loss, self.layout.meter)
-        return input_error
 
     def _raise_value(
         self, plan: Plan, latent: Span, side: Span, wanted: Span, error_scale: float | None = None

@@ -51,7 +51,7 @@ class Model:
         write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
+    def load(cls, path: Path) -> Model:
         if not path.is_file():
             raise InputError(f"There is no model at {path}. Make one with `trader train FILE --out {path}`.")
         try:

@@ -1,6 +1,6 @@
 """The agents that can be trained. Each is imported when it is used, since that starts OpenCL."""
 
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError
 
@@ -11,10 +11,9 @@ if TYPE_CHECKING:
     from trader.agents.model_file import Model
 
 Preset = Literal["default", "wide", "article", "cem"]
-S = TypeVar("S", bound=Settings)
 
 
-def run_time_settings(model: "Model", configured: S, changeable: frozenset[str]) -> S:
+def run_time_settings[S: Settings](model: Model, configured: S, changeable: frozenset[str]) -> S:
     """A model's own settings, with those of the `changeable` ones that the config sets."""
     changes = configured.model_dump(include=configured.model_fields_set & changeable)
     try:

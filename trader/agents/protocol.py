@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from trader.agents.model_file import Model
 from trader.broker.protocol import Account, Position, Quote
 from trader.market.bars import Bars
@@ -17,7 +19,7 @@ FROZEN_HISTORY_BARS = 5000
 """No agent needs more past bars than this, unless it learns."""
 
 
-class Situation(NamedTuple):
+class Situation(Struct, frozen=True, gc=False):
     """The account as an agent sees it when a bar has just closed."""
 
     account: Account
@@ -33,7 +35,7 @@ class Situation(NamedTuple):
     """The most that the guard lets one trade risk, in the account's currency."""
 
 
-class Proposal(NamedTuple):
+class Proposal(Struct, frozen=True, gc=False):
     """A trade that the agent wants. The guard may shrink or refuse it."""
 
     side: Side
@@ -45,7 +47,7 @@ class Proposal(NamedTuple):
     """Close at the open after this many bars; 0 leaves it to the stop and target."""
 
 
-class Decision(NamedTuple):
+class Decision(Struct, frozen=True, gc=False):
     proposals: Sequence[Proposal] = ()
     reason: Reason = Reason.NO_SIGNAL
     """Why there are no proposals, if there are none."""

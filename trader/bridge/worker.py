@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import json
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from .wire import INVALID, UNAVAILABLE, UNKNOWN, BridgeError, Json
 
 QUEUE_SECONDS = 2.0
 MAX_BACK_OFF_SECONDS = 60.0
+WATCH_SECONDS = 0.2
 
 log = logging.getLogger("bridge")
 
@@ -48,6 +50,7 @@ class Worker:
         self._problem = "The bridge is attaching to the terminal."
         self._back_off_seconds = 0.0
         self._next_start = 0.0
+        self._deadline = math.inf
 
     def call(self, operation: str, arguments: Json) -> Json:
         if not self._turn.acquire(timeout=QUEUE_SECONDS):
@@ -66,7 +69,7 @@ class Worker:
 
     def stop(self) -> None:
         """Safe to call from a signal handler while a call hangs."""
-        self._next_start = float("inf")
+        self._next_start = math.inf
         process = self._process
         if process is not None:
             process.kill()
@@ -81,6 +84,7 @@ class Worker:
             stdout=subprocess.PIPE,
             env={name: value for name, value in os.environ.items() if name not in secrets},
         )
+        threading.Thread(target=self._watch, args=(self._process,), daemon=True).start()
         if "result" in self._exchange("initialize", asdict(self._options), self._options.start_seconds):
             log.info("Attached to the terminal.")
             self._problem, self._back_off_seconds = "", 0.0
@@ -88,14 +92,19 @@ class Worker:
             self._back_off_seconds = min(max(1.0, 2 * self._back_off_seconds), MAX_BACK_OFF_SECONDS)
             self._next_start = max(self._next_start, time.monotonic() + self._back_off_seconds)
 
+    def _watch(self, process: subprocess.Popen[bytes]) -> None:
+        """One thread for the child's life, as a timer for each call would double the call's time."""
+        while self._process is process:
+            if time.monotonic() > self._deadline:
+                process.kill()
+            time.sleep(WATCH_SECONDS)
+
     def _exchange(self, operation: str, arguments: Json, seconds: float) -> Json:
         process = self._process
         assert process is not None
         assert process.stdin is not None
         assert process.stdout is not None
-        deadline = threading.Timer(seconds, process.kill)
-        deadline.daemon = True
-        deadline.start()
+        self._deadline = time.monotonic() + seconds
         answer: Json
         try:
             process.stdin.write(json.dumps([operation, arguments]).encode() + b"\n")
@@ -105,7 +114,7 @@ class Worker:
             message = f"The terminal gave no answer to {operation} within {seconds:g} s, so the worker is replaced."
             answer, is_attached = _failure(operation, message), False
         finally:
-            deadline.cancel()
+            self._deadline = math.inf
         if not is_attached:
             self._discard(answer.get("message", "The terminal was lost."))
         return answer

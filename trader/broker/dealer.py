@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trader.bridge.wire import MARKET_ORDER, SET_STOPS, UNKNOWN, BridgeError, Json
 from trader.broker.protocol import BrokerUnavailableError, Order, Position, Quote, Reply, Status
 from trader.broker.records import SIDES, filling_of
-from trader.broker.retcodes import INVALID_STOPS, PARTIAL, Remedy, interpret
+from trader.broker.retcodes import DONE, INVALID_STOPS, PARTIAL, Remedy, interpret
 from trader.broker.session import Session
 from trader.broker.simulated import INVALID_STOPS as STOPS_TOO_NEAR
 from trader.broker.simulated import NO_POSITION, NO_QUOTE
@@ -28,9 +28,9 @@ class Answer(NamedTuple):
     retcode: int = 0
     position_id: int = 0
 
-    def reply(self) -> Reply:
+    def reply(self, position_id: int = 0) -> Reply:
         status = {Remedy.NONE: Status.DONE, Remedy.RECONCILE: Status.UNKNOWN}.get(self.remedy, Status.REJECTED)
-        return Reply(status, self.detail, self.position_id)
+        return Reply(status, self.detail, position_id or self.position_id)
 
 
 class WithheldError(Exception):
@@ -66,7 +66,7 @@ class Dealer:
         answer = self._persist(position.symbol, _fresh_ids(), lambda: self._exit_request(position))
         if answer.remedy is Remedy.OLDEST_FIRST:
             return self._close_oldest_first(position, answer)
-        return answer.reply()._replace(position_id=position.id)
+        return answer.reply(position.id)
 
     def set_stops(self, position: Position, stop_loss: float, take_profit: float) -> Reply:
         def request() -> Json:
@@ -74,7 +74,7 @@ class Dealer:
             levels = _levels(spec, held.side, quote, stop_loss, take_profit)
             return {"action": SET_STOPS, "symbol": held.symbol, "position": ticket, "magic": held.magic, **levels}
 
-        return self._persist(position.symbol, _fresh_ids(), request).reply()._replace(position_id=position.id)
+        return self._persist(position.symbol, _fresh_ids(), request).reply(position.id)
 
     def _persist(self, symbol: str, ids: Iterator[str], build: Callable[[], Json]) -> Answer:
         """Send what `build` makes of the latest state, for as long as the answer calls for another try."""
@@ -104,6 +104,8 @@ class Dealer:
 
     def _send(self, order_id: str, request: Json) -> Answer:
         session = self._session
+        is_exit = request["action"] == MARKET_ORDER and "position" in request
+        before = session.positions_to_change() if is_exit else {}
         session.forget_books()
         account = {"login": session.login, "server": session.server}
         until_utc_time = session.utc_time() + ENTRY_LIFE_SECONDS
@@ -116,6 +118,8 @@ class Dealer:
             self.halt = detail
         elif result["retcode"] == PARTIAL:
             detail += f": {result['volume']:g} of {request['volume']:g} lots"
+        elif result["retcode"] == DONE and is_exit:
+            session.note_closed(request["position"], before)
         return Answer(remedy, detail, result["retcode"], result["position_id"])
 
     def _protect(self, order: Order, answer: Answer) -> Reply:
@@ -133,6 +137,7 @@ class Dealer:
         return Reply(Status.DONE, f"its stops could not be set: {stops.detail}; it was {fate}", position.id)
 
     def _await_position(self, order: Order, position_id: int) -> Position | None:
+        wanted = order.symbol, order.side, order.magic, 0
         for attempt in range(6):
             time.sleep(self._session.settings.settle_seconds * attempt / 8)
             self._session.forget_books()
@@ -141,7 +146,7 @@ class Dealer:
             except BrokerUnavailableError:
                 return None
             for held in reversed(positions):
-                is_like = (held.symbol, held.side, held.magic, held.stop_loss) == (*order[1:3], order.magic, 0)
+                is_like = (held.symbol, held.side, held.magic, held.stop_loss) == wanted
                 if held.id == position_id if position_id else is_like:
                     return held
         return None
@@ -159,7 +164,7 @@ class Dealer:
             answer = self._persist(held.symbol, _fresh_ids(), lambda held=held: self._exit_request(held))  # type: ignore[misc]
             if answer.remedy is not Remedy.NONE:
                 break
-        return answer.reply()._replace(position_id=position.id)
+        return answer.reply(position.id)
 
     def _exit_request(self, position: Position) -> Json:
         ticket, held, _, quote = self._changeable(position)
@@ -170,7 +175,8 @@ class Dealer:
     def _changeable(self, position: Position) -> tuple[int, Position, SymbolSpec, Quote]:
         """The position as it is now, with its current ticket."""
         session = self._session
-        found = next(((ticket, held) for ticket, held in session.positions().items() if held.id == position.id), None)
+        positions = session.positions_to_change()
+        found = next(((ticket, held) for ticket, held in positions.items() if held.id == position.id), None)
         if found is None:
             raise WithheldError(NO_POSITION)
         ticket, held = found

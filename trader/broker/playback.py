@@ -1,6 +1,7 @@
 """A feed that plays recorded bars through the simulated broker."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from trader.market.bars import BarRow, Bars, Timeframe
 _PAGE_BARS = 1024
 _Entry = tuple[BarRow, float, float]
 """A bar, the spread to pay within it, and that at its first quote."""
+_NO_BAR: BarRow = (2**62, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+_NO_MORE: _Entry = (_NO_BAR, 0.0, 0.0)
 
 
 class Playback:
@@ -31,8 +34,7 @@ class Playback:
             symbol: _Track(broker, symbol, symbol_bars, (finer_bars or {}).get(symbol), start_time)
             for symbol, symbol_bars in bars.items()
         }
-        opens = np.unique(np.concatenate([symbol_bars.time for symbol_bars in bars.values()]))
-        self._opens = opens[opens >= start_time]
+        self._opens = reduce(np.union1d, (each.between(start_time, None).time for each in bars.values()))
         self._end_time = max(int(each.time[-1]) + each.timeframe.seconds - 1 for each in bars.values())
         self._step = -1
         self._now = start_time
@@ -62,8 +64,8 @@ class Playback:
 
     def closed_rows(self, symbol: str, timeframe: Timeframe, after_time: int, limit: int) -> Sequence[BarRow]:
         track = self._tracks[symbol]
-        if track.last_two and track.last_two[0][0] == after_time and not self.finished:
-            return track.last_two[1:]
+        if track.before_newest[0] == after_time and not self.finished:
+            return (track.newest,)
         return self.closed_bars(symbol, timeframe, after_time, limit).rows()
 
     def forming_since(self, symbol: str) -> int:
@@ -78,32 +80,30 @@ class _Track:
         self._terms, self._bar_seconds = broker.terms(symbol), bars.timeframe.seconds
         self.bars, self.forming = bars, bars.count_before(start_time) - 1
         self.forming_time: int = bars.time.item(max(self.forming, 0))
-        self.last_two: tuple[BarRow, BarRow] | None = None
-        """The newest closed bars, once two have been played."""
+        self.before_newest = self.newest = self._forming_row = _NO_BAR
+        """The two newest closed bars, once they have been played."""
         self._coming = self._read(self.forming + 1)
-        self._following = next(self._coming, None)
-        self._current: _Entry | None = None
-        self._closed: BarRow | None = None
-        self._played = True
+        self._following = next(self._coming, _NO_MORE)
+        self._next_open_time = self._following[0][0]
+        self._unplayed: _Entry | None = None
         # A restart may fall inside a slower symbol's bar, which is then still to be played.
-        if self.forming >= 0 and self._following and self._following[0][0] > start_time:
-            self._current = next(self._read(self.forming))
-            self._played = self.forming_time + self._bar_seconds <= start_time
+        is_inside = self.forming >= 0 and start_time < self.forming_time + self._bar_seconds
+        if is_inside and self._next_open_time > start_time:
+            self._unplayed = next(self._read(self.forming))
 
     def play_until(self, time: int) -> None:
-        current, following = self._current, self._following
-        opening = following if following and following[0][0] == time else None
-        if current and not self._played and (opening or self.forming_time + self._bar_seconds <= time):
+        opens = time == self._next_open_time
+        if self._unplayed is not None and (opens or self.forming_time + self._bar_seconds <= time):
             if self._finer is None or not self._play_minutes(self._finer, time):
-                self._play(current, time, self._bar_seconds)
-            self._played = True
-        if opening:
-            if current:
-                self.last_two, self._closed = self._closed and (self._closed, current[0]), current[0]
-            self._current, self._following = opening, next(self._coming, None)
-            self.forming, self.forming_time, self._played = self.forming + 1, time, False
-            row, _, spread = opening
-            bid = row[1]
+                self._play(self._unplayed, time, self._bar_seconds)
+            self._unplayed = None
+        if opens:
+            self.before_newest, self.newest = self.newest, self._forming_row
+            self._unplayed = self._following
+            self._forming_row, _, spread = self._following
+            self._following = next(self._coming, _NO_MORE)
+            self._next_open_time, self.forming_time, bid = self._following[0][0], time, self._forming_row[1]
+            self.forming += 1
             if self._finer is not None:
                 spread = self._last_minutes_spread(self._finer, bid, spread)
             self._broker.move(self._symbol, time, bid, bid, bid, bid, spread)

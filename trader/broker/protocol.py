@@ -1,9 +1,13 @@
-"""What the engine needs from a broker and a feed, whether simulated or real."""
+"""What the engine needs from a broker and a feed, whether simulated or real.
+
+Records that are made on every bar are structs, which are three times as quick to make as named tuples.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from trader.market.bars import BarRow, Bars, Timeframe
 from trader.rules.terms import Terms
@@ -14,14 +18,14 @@ class BrokerUnavailableError(Exception):
     """The terminal cannot be reached, or is not on our account. Nothing was sent; the daemon waits and asks again."""
 
 
-class Quote(NamedTuple):
+class Quote(Struct, frozen=True, gc=False):
     time: int
     bid: float
     spread: float
     """The ask less the bid, as a price."""
 
 
-class Account(NamedTuple):
+class Account(Struct, frozen=True, gc=False):
     balance: float
     equity: float
     margin: float
@@ -36,8 +40,7 @@ class Account(NamedTuple):
     """The broker's loan or bonus, which is in equity but not in the balance."""
 
 
-@dataclass(slots=True)
-class Position:
+class Position(Struct, gc=False):
     id: int
     """The terminal's `identifier`, which its deals carry, and which outlives changes of ticket."""
     symbol: str
@@ -57,7 +60,7 @@ class Position:
     """What it would need alone; known only on the simulated broker."""
 
 
-class Order(NamedTuple):
+class Order(Struct, frozen=True, gc=False):
     """A market order that opens a position."""
 
     id: str
@@ -79,7 +82,7 @@ class Status(StrEnum):
     """It may have been carried out. An entry is then reconciled, and never sent again."""
 
 
-class Reply(NamedTuple):
+class Reply(Struct, frozen=True, gc=False):
     status: Status
     detail: str = ""
     position_id: int = 0
@@ -105,7 +108,7 @@ class Cause(StrEnum):
     BROKER = "broker"
 
 
-class Deal(NamedTuple):
+class Deal(Struct, frozen=True, gc=False):
     ticket: int
     time: int
     kind: DealKind

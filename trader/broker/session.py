@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from trader.bridge.wire import FORBIDDEN, INVALID, BridgeError, Json
 from trader.broker.link import Link
 from trader.broker.protocol import BrokerUnavailableError, Deal, Position, Quote
-from trader.broker.records import deal_of, position_of, quote_of, terms_of
+from trader.broker.records import HEDGING, deal_of, position_of, quote_of, terms_of
 from trader.broker.settings import TerminalSettings
 from trader.market.bars import DAY_SECONDS
 from trader.rules.terms import CostSettings, Terms
@@ -31,6 +31,8 @@ class Session:
         self.outages = 0
         """How many reads have failed; history is doubted after each."""
         self._books: Json | None = None
+        self._untouched_positions: dict[int, Position] = {}
+        self._is_hedging = False
         self._utc_lead_seconds = 0.0
         self._deals_from: int | None = None
         self._seen_deals: dict[int, int] = {}  # Ticket to time, from `_deals_from` on.
@@ -43,7 +45,8 @@ class Session:
             if result and "account" in result:
                 self._check_account(result["account"]["login"], result["account"]["server"])
         except BridgeError as error:
-            self.outages, self._books, self.quotes, self.tails = self.outages + 1, None, {}, {}
+            self.outages, self.quotes, self.tails = self.outages + 1, {}, {}
+            self.forget_books()
             refused = error.kind in (INVALID, FORBIDDEN)
             raise (RefusedError if refused else BrokerUnavailableError)(str(error)) from error
         return result
@@ -83,7 +86,15 @@ class Session:
         return self._books or self._take_books(self.read("books", deals=self._known_deals()))
 
     def forget_books(self) -> None:
-        self._books = None
+        self._books, self._untouched_positions = None, {}
+
+    def note_closed(self, ticket: int, before: dict[int, Position]) -> None:
+        """Closing one position leaves the others as they were, so several exits in a row need no reading between."""
+        if self._is_hedging:  # A netting account might take an exit of a position that is gone for an entry.
+            self._untouched_positions = {other: held for other, held in before.items() if other != ticket}
+
+    def positions_to_change(self) -> dict[int, Position]:
+        return self._untouched_positions or self.positions()
 
     def positions(self) -> dict[int, Position]:
         """By ticket, oldest first."""
@@ -110,7 +121,8 @@ class Session:
         return [self._deals_from, len(self._seen_deals), max(self._seen_deals, default=0)]
 
     def _take_books(self, books: Json) -> Json:
-        self._books = books
+        self._books, self._untouched_positions = books, {}
+        self._is_hedging = books["account"]["margin_mode"] == HEDGING
         unseen = [deal_of(record) for record in books["deals"] if record["ticket"] not in self._seen_deals]
         if unseen and self._deals_from is not None:
             self._unread_deals += unseen

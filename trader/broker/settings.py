@@ -1,5 +1,6 @@
 """How the daemon reaches the terminal, and which account it may trade."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -13,8 +14,9 @@ from trader.settings import Settings
 
 def _checked_url(url: str) -> str:
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
+    if not re.fullmatch(r"(?i)https?://[!-~]+", url) or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
         raise ValueError(f'write the address as "http://127.0.0.1:{DEFAULT_PORT}"')
+    parts.hostname.encode("idna")  # Its error, for such as an empty label, is a ValueError.
     return url.rstrip("/")
 
 

@@ -1,9 +1,11 @@
 """A broker that fills orders against bars and quotes, and keeps its books as MetaTrader does."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from copy import replace
 from math import inf
 from typing import Any
+
+from msgspec.structs import asdict, astuple
 
 from trader.broker.holding import Holding
 from trader.broker.protocol import Account, Cause, Deal, DealKind, Order, Position, Quote, Reply, Status
@@ -27,7 +29,7 @@ class SimulatedBroker:
         """Trades counted as stopped because one bar touched both of their levels."""
         self._holdings = {symbol_terms.spec.name: Holding(symbol_terms) for symbol_terms in terms}
         self._is_netting, self._stop_out_share = settings.mode == "netting", settings.stop_out_percent / 100
-        self._has_several = len(self._holdings) > 1
+        self._only = next(iter(self._holdings.values())) if len(self._holdings) == 1 else None
         self._lowest_equity = inf
         self._unread_deals: list[Deal] = []
         self._last_ticket = 0
@@ -47,11 +49,13 @@ class SimulatedBroker:
         )
 
     def positions(self) -> Sequence[Position]:
+        if self._only is not None:
+            return self._only.marked_positions().copy()
         positions: list[Position] = []
         for holding in self._holdings.values():
             if holding.positions:
                 positions += holding.marked_positions()
-        return sorted(positions, key=lambda position: position.id) if self._has_several else positions
+        return sorted(positions, key=lambda position: position.id)
 
     def new_deals(self, since_time: int = 0) -> Sequence[Deal]:
         deals, self._unread_deals = self._unread_deals, []
@@ -59,16 +63,17 @@ class SimulatedBroker:
 
     def open(self, order: Order) -> Reply:
         """Fill a market order. On a netting account it adds to, reduces or reverses the symbol's position."""
-        comment, symbol, side, lots, _, stop_loss, take_profit, magic = order
+        comment, symbol, side, lots, _, stop_loss, take_profit, magic = astuple(order)
         holding = self._holdings[symbol]
-        if holding.quote is None:
+        if (quote := holding.quote) is None:
             return Reply(Status.REJECTED, NO_QUOTE)
-        terms, (time, bid, spread) = holding.terms, holding.quote
-        if not (lots > 0 and abs(tradable_lots(terms.spec, lots) - lots) < TOUCH):
+        terms, sign = holding.terms, 1.0 if side > 0 else -1.0  # Arithmetic on an enum is slow.
+        time, bid, spread = quote.time, quote.bid, quote.spread
+        if not (lots > 0.0 and abs(tradable_lots(terms.spec, lots) - lots) < TOUCH):
             return Reply(Status.REJECTED, INVALID_VOLUME)
-        if not levels_allowed(terms.spec, side, bid, spread, stop_loss, take_profit):
+        if not levels_allowed(terms.spec, sign, bid, spread, stop_loss, take_profit):
             return Reply(Status.REJECTED, INVALID_STOPS)
-        price = tidy(opening_price(side, bid, spread) + side * terms.slippage)
+        price = tidy(opening_price(sign, bid, spread) + sign * terms.slippage)
         held = holding.positions[0] if self._is_netting and holding.positions else None
         if held and held.side != side and lots <= held.lots + TOUCH:
             held.magic = magic
@@ -83,16 +88,17 @@ class SimulatedBroker:
             return Reply(Status.REJECTED, NO_POSITION)
         if lots is not None and not 0 < lots <= held.lots + TOUCH:
             return Reply(Status.REJECTED, INVALID_VOLUME)
-        time, bid, spread = holding.quote
-        price = closing_price(held.side, bid, spread) - held.side * holding.terms.slippage
-        self._exit(holding, held, lots or held.lots, price, time, cause)
+        quote = holding.quote
+        price = closing_price(held.side, quote.bid, quote.spread) - held.side * holding.terms.slippage
+        self._exit(holding, held, lots or held.lots, price, quote.time, cause)
         return Reply(Status.DONE, "", held.id)
 
     def set_stops(self, position: Position, stop_loss: float, take_profit: float) -> Reply:
         holding, held = self._find(position)
         if held is None or holding.quote is None:
             return Reply(Status.REJECTED, NO_POSITION)
-        if not levels_allowed(holding.terms.spec, held.side, *holding.quote[1:], stop_loss, take_profit):
+        quote = holding.quote
+        if not levels_allowed(holding.terms.spec, held.side, quote.bid, quote.spread, stop_loss, take_profit):
             return Reply(Status.REJECTED, INVALID_STOPS)
         held.stop_loss, held.take_profit = stop_loss, take_profit
         holding.refresh()
@@ -118,14 +124,16 @@ class SimulatedBroker:
         """`on_bar`, given the spread to pay as a price."""
         holding = self._holdings[symbol]
         holding.move_to(end_time, close, spread)
-        if self._has_several:
+        if self._only is None:
             self._share_rate(holding.terms, close)
         if not holding.positions:
             return
         # Equity is at its worst at one of the bar's two ends.
         at_low = at_high = 0.0
         if low <= holding.floor or high + spread >= holding.ceiling:
-            at_low, at_high = self._trigger_levels(holding, end_time, open_, high, low, spread)
+            for position in holding.near(low, high + spread):
+                if dip := self._trigger_levels(holding, position, end_time, open_, high, low, spread):
+                    at_low, at_high = (at_low + dip, at_high) if position.side > 0 else (at_low, at_high + dip)
         lowest, margin = self._equity_and_margin()
         if high > low:
             at_low += holding.floating_at(low, spread)
@@ -144,14 +152,17 @@ class SimulatedBroker:
             "balance": self.balance,
             "last_ticket": self._last_ticket,
             "ambiguous_exits": self.ambiguous_exits,
-            "unread_deals": list(self._unread_deals),
+            "unread_lowest_equity": self._lowest_equity if self._lowest_equity < inf else None,
+            "unread_deals": [astuple(deal) for deal in self._unread_deals],
             "positions": [asdict(position) for position in self.positions()],
-            "quotes": {symbol: holding.quote for symbol, holding in self._holdings.items() if holding.quote},
+            "quotes": {symbol: astuple(each.quote) for symbol, each in self._holdings.items() if each.quote},
         }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self.balance, self._last_ticket = snapshot["balance"], snapshot["last_ticket"]
         self.ambiguous_exits = snapshot["ambiguous_exits"]
+        if (lowest := snapshot.get("unread_lowest_equity")) is not None:
+            self._lowest_equity = lowest
         positions = [Position(**fields | {"side": Side(fields["side"])}) for fields in snapshot["positions"]]
         self._unread_deals = [Deal(*fields) for fields in snapshot["unread_deals"]]
         for symbol, holding in self._holdings.items():
@@ -170,6 +181,8 @@ class SimulatedBroker:
         return holding, None
 
     def _equity_and_margin(self) -> tuple[float, float]:
+        if self._only is not None:
+            return self.balance + self._only.floating, self._only.margin
         equity, margin = self.balance, 0.0
         for holding in self._holdings.values():
             equity += holding.floating
@@ -185,24 +198,21 @@ class SimulatedBroker:
                 holding.take_rate(currency, worth)
 
     def _trigger_levels(
-        self, holding: Holding, time: int, open_: float, high: float, low: float, spread: float
-    ) -> tuple[float, float]:
-        """Close what a bar stops or wins. Returns how much worse the winners stood at its low, and at its high."""
-        terms, at_low, at_high = holding.terms, 0.0, 0.0
-        for position in tuple(holding.positions):
-            side, stop_loss, take_profit = position.side, position.stop_loss, position.take_profit
-            stop_touched, target_touched = levels_touched(side, stop_loss, take_profit, high, low, spread)
-            if not (stop_touched or target_touched):
-                continue
+        self, holding: Holding, position: Position, time: int, open_: float, high: float, low: float, spread: float
+    ) -> float:
+        """Close the position if a bar stops or wins it. Returns how much worse a winner stood at the other end."""
+        terms, side = holding.terms, 1.0 if position.side > 0 else -1.0
+        stop_loss, take_profit, dip = position.stop_loss, position.take_profit, 0.0
+        stop_touched, target_touched = levels_touched(side, stop_loss, take_profit, high, low, spread)
+        if stop_touched or target_touched:
             stopped, price = exit_fill(side, stop_loss, take_profit, stop_touched, open_, spread)
             if stopped:
                 self.ambiguous_exits += target_touched and price == stop_loss
                 price -= side * terms.slippage
             elif price == take_profit:  # On its way there, it may have seen the bar's other end.
-                dip = position.lots * terms.profit(side, price, closing_price(side, low if side > 0 else high, spread))
-                at_low, at_high = (at_low + dip, at_high) if side > 0 else (at_low, at_high + dip)
+                dip = position.lots * terms.profit(side, price, low if side > 0.0 else high + spread)
             self._exit(holding, position, position.lots, price, time, Cause.STOP_LOSS if stopped else Cause.TAKE_PROFIT)
-        return at_low, at_high
+        return dip
 
     def _enter(self, holding: Holding, new: Position, held: Position | None) -> Reply:
         """Book an entry, which merges with `held` on a netting account and gives it the new stops."""
@@ -216,18 +226,22 @@ class SimulatedBroker:
             kind, swap = DealKind.REVERSAL, held.swap
             profit = cents(held.lots * terms.profit(held.side, held.open_price, new.open_price))
         merged.margin = merged.lots * terms.margin(merged.open_price)
-        margin_before, (equity, margin) = holding.margin, self._equity_and_margin()
+        equity_before, margin_before = self._equity_and_margin()
         if held:
-            holding.positions = []
-            holding.refresh()
+            holding.remove(held)
         holding.add(merged)
-        if holding.margin > margin_before and margin + holding.margin - margin_before > equity:
-            holding.positions = [held] if held else holding.positions[:-1]
-            holding.refresh()
+        equity, margin = self._equity_and_margin()
+        if margin > equity_before and margin > margin_before:
+            holding.remove(merged)
+            if held:
+                holding.add(held)
             return Reply(Status.REJECTED, NO_MONEY)
-        trade = new.symbol, new.side, new.lots, new.open_price
-        money = profit, terms.commission_per_side and cents(-new.lots * terms.commission_per_side), swap
-        self._book(Deal(new.id, new.open_time, kind, merged.id, *trade, *money, new.magic, Cause.PROGRAM, new.comment))
+        net = self._book(Deal(
+            new.id, new.open_time, kind, merged.id, new.symbol, new.side, new.lots, new.open_price,
+            profit, terms.commission(new.lots), swap, new.magic, Cause.PROGRAM, new.comment,
+        ))  # fmt: skip
+        if equity + net < self._lowest_equity:
+            self._lowest_equity = equity + net
         return Reply(Status.DONE, "", merged.id)
 
     def _exit(self, holding: Holding, position: Position, lots: float, price: float, time: int, cause: Cause) -> None:
@@ -237,17 +251,23 @@ class SimulatedBroker:
             swap = cents(swap * share)
             position.lots, position.swap = tidy(position.lots - lots), cents(position.swap - swap)
             position.margin *= 1 - share
+            holding.refresh()
         else:
-            holding.positions = [other for other in holding.positions if other is not position]
-        holding.refresh()
-        trade = position.symbol, -position.side, lots, price
-        profit = cents(lots * terms.profit(position.side, position.open_price, price))
-        money = profit, terms.commission_per_side and cents(-lots * terms.commission_per_side), swap
-        self._book(Deal(self._last_ticket + 1, time, DealKind.EXIT, position.id, *trade, *money, position.magic, cause))
+            holding.remove(position)
+        side = 1 if position.side > 0 else -1
+        profit = cents(lots * terms.profit(side, position.open_price, price))
+        self._book(Deal(
+            self._last_ticket + 1, time, DealKind.EXIT, position.id, position.symbol, -side, lots, price,
+            profit, terms.commission(lots), swap, position.magic, cause,
+        ))  # fmt: skip
 
-    def _book(self, deal: Deal) -> None:
-        self._last_ticket, self.balance = deal.ticket, cents(self.balance + deal.net)
+    def _book(self, deal: Deal) -> float:
+        """Returns what it did to the balance."""
+        self._last_ticket = deal.ticket
+        if (net := deal.net) != 0.0:
+            self.balance = cents(self.balance + net)
         self._unread_deals.append(deal)
+        return net
 
     def _stop_out(self, time: int) -> None:
         """Close the worst losers until the margin level is back above the limit."""

@@ -82,7 +82,7 @@ def _write(path: Path) -> None:
     from trader.files import write_atomically
 
     write_atomically(path, single_file())
-    typer.echo(f"Wrote {path}. Run it beside the terminal, on a Windows Python 3.9 or later:")
+    typer.echo(f"Wrote {path}. Run it beside the terminal, on a Windows Python 3.9 to 3.12:")
     typer.echo(f"  python -m pip install MetaTrader5 numpy==1.26.4 waitress\n  python {path.name} --token-file FILE")
 
 
@@ -103,7 +103,7 @@ def _rehearsal_token(token_file: Path | None, state_dir: Path) -> Path | None:
 
 
 def _simulate(
-    config: "Config", files: list[Path], symbol: str | None, start_time: int | None, bar_seconds: float, state_dir: Path
+    config: Config, files: list[Path], symbol: str | None, start_time: int | None, bar_seconds: float, state_dir: Path
 ) -> str:
     """Start the simulated terminal, and return its address."""
     from trader.broker.terminal.process import launch

@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 
 DEFAULT_CONFIG = Path("config.toml")
 DEFAULT_STATE_DIR = Path("state")
+STATE_DIR_VARIABLE = "TRADER_STATE_DIR"
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", envvar="TRADER_CONFIG", help="Settings; else ./config.toml, if it is there.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-StateDirOption = Annotated[Path, typer.Option("--state-dir", envvar="TRADER_STATE_DIR", help="The daemon's folder.")]
+StateDirOption = Annotated[Path, typer.Option("--state-dir", envvar=STATE_DIR_VARIABLE, help="The daemon's folder.")]
 BarFileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A bar file.")]
 SymbolOption = Annotated[str | None, typer.Option("--symbol", help="Else the file's name, as in EURUSD_H1.csv.")]
 PresetOption = Annotated[str | None, typer.Option("--preset", help="default, wide, article or cem.")]
@@ -61,7 +62,7 @@ def reads_bars(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def load_config(path: Path | None, **options: Any) -> "Config":
+def load_config(path: Path | None, **options: Any) -> Config:
     """The config, with command-line `options` on top: `seed=3`, or a section such as `data={"zone": "UTC"}`.
 
     An option that is None was not given.
@@ -87,8 +88,8 @@ def parse_time(text: str | None) -> int | None:
 
 
 def load_market(
-    config: "Config", file: Path, symbol: str | None, to: str | None = None, timeframe: "Timeframe | None" = None
-) -> "Market":
+    config: Config, file: Path, symbol: str | None, to: str | None = None, timeframe: Timeframe | None = None
+) -> Market:
     """A bar file up to `to`, with its symbol's specification."""
     from trader.trading.markets import read_market
 
@@ -96,7 +97,7 @@ def load_market(
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator["Progress"]:
+def progress_bar(title: str) -> Iterator[Progress]:
     """A bar with the time left on a terminal, and a line at each tenth elsewhere; on standard error."""
     from rich import progress
     from rich.console import Console

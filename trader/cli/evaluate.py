@@ -60,13 +60,13 @@ def evaluate(
     show_evaluation(result, out, as_json=as_json)
 
 
-def load_markets(config: "Config", files: list[Path], symbol: str | None, end: str | None) -> list["Market"]:
+def load_markets(config: Config, files: list[Path], symbol: str | None, end: str | None) -> list[Market]:
     if symbol and len(files) > 1:
         raise InputError("--symbol names one file's symbol. For several, name the files as in EURUSD_H1.csv.")
     return [common.load_market(config, file, symbol, end) for file in files]
 
 
-def show_evaluation(result: "Evaluation", folder: Path, *, as_json: bool, **more_json: Any) -> None:
+def show_evaluation(result: Evaluation, folder: Path, *, as_json: bool, **more_json: Any) -> None:
     """Write the report, and print the result."""
     from trader.report.evaluation import write_evaluation_report
     from trader.research.evaluation import LABELS
@@ -95,12 +95,12 @@ def ratio_text(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
 
 
-def _cells(figures: "Figures") -> tuple[str, ...]:
+def _cells(figures: Figures) -> tuple[str, ...]:
     trades = "" if figures.trades is None else f"{figures.trades:,}"
     return ratio_text(figures.sharpe), f"{figures.annual_return:.1%}", f"{figures.drawdown:.1%}", trades
 
 
-def _details(result: "Evaluation") -> list[tuple[str, str]]:
+def _details(result: Evaluation) -> list[tuple[str, str]]:
     def sharpes(parts: list[Any]) -> str:
         return "  ".join(ratio_text(getattr(part, result.judged).sharpe) for part in parts)
 

@@ -1,12 +1,15 @@
 """The `trader` command."""
 
+import os
 import sys
+from pathlib import Path
 
 import typer
 
 from trader.cli import (
     bench,
     bridge,
+    common,
     control,
     dashboard,
     data,
@@ -20,13 +23,15 @@ from trader.cli import (
     setup,
     train,
 )
+from trader.cli.help import use_sections
 from trader.errors import InputError
 
 app = typer.Typer(
     help="A DDPG trading daemon for MetaTrader 5 that keeps learning. Start with `trader demo`.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for commands in (
     setup,
@@ -45,11 +50,25 @@ for commands in (
     service,
 ):
     app.add_typer(commands.app)
+use_sections(app)
 
 
 def main() -> None:
     try:
-        app(prog_name="trader")
+        if state_dir := _folder_of_a_plain_status(sys.argv[1:]):
+            control.status(state_dir, as_json="--json" in sys.argv)
+        else:
+            app(prog_name="trader")
     except (InputError, OSError) as error:
         typer.secho(f"Error: {error}", fg="red", err=True)
         sys.exit(2)
+
+
+def _folder_of_a_plain_status(words: list[str]) -> Path | None:
+    """Typer loads pydantic to read any option, which takes as long as all the rest of `status`."""
+    match words:
+        case ["status"] | ["status", "--json"]:
+            return Path(os.environ.get(common.STATE_DIR_VARIABLE) or common.DEFAULT_STATE_DIR)
+        case ["status", "--state-dir", folder] | ["status", "--state-dir", folder, "--json"] if folder != "--json":
+            return Path(folder)
+    return None

@@ -64,7 +64,7 @@ def rollback(
     typer.echo(TAKEN_UP)
 
 
-def _stores(state_dir: Path) -> "list[ModelStore]":
+def _stores(state_dir: Path) -> list[ModelStore]:
     from trader.service.model_store import ModelStore
 
     if stores := ModelStore.all_in(state_dir):
@@ -72,7 +72,7 @@ def _stores(state_dir: Path) -> "list[ModelStore]":
     raise InputError(f"{state_dir} holds no models. Check --state-dir, or start with `trader run --model MODEL`.")
 
 
-def _store(state_dir: Path, symbol: str | None) -> "ModelStore":
+def _store(state_dir: Path, symbol: str | None) -> ModelStore:
     stores = _stores(state_dir)
     matching = [store for store in stores if symbol in (None, store.symbol)]
     if len(matching) != 1:

@@ -44,14 +44,14 @@ def print_results(folder: Path, *, as_json: bool, write_report: bool = True, rep
 
 
 @contextmanager
-def _review_progress() -> Iterator["Progress"]:
+def _review_progress() -> Iterator[Progress]:
     """A bar that appears only once there is progress to show, as most folders have nothing to replay."""
     with ExitStack() as stack:
         bar = cache(lambda: stack.enter_context(common.progress_bar("Reviewing")))
         yield lambda done, total, note: bar()(done, total, "")
 
 
-def _print_outcome(results: "Results") -> None:
+def _print_outcome(results: Results) -> None:
     from trader.report import outcome
     from trader.report.wording import percent, words
 

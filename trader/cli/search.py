@@ -79,7 +79,7 @@ def search(
         common.suggest("train", files[0], "--config", path, symbol=symbol)
 
 
-def _write_config(config: "Config", path: Path) -> None:
+def _write_config(config: Config, path: Path) -> None:
     """All that was set, so that the daemon keeps its limits and alerts. Those may hold secrets, so it is private."""
     import tomli_w
 

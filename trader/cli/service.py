@@ -90,7 +90,7 @@ def _report_failure(failure: str, config_path: Path | None) -> bool:
     return all(results)
 
 
-def _settings_or_defaults(config_path: Path | None) -> tuple["AlertSettings", str]:
+def _settings_or_defaults(config_path: Path | None) -> tuple[AlertSettings, str]:
     """A broken config is a likely cause of the failure, and the credential's URLs still work without it."""
     from trader.service.alert_settings import AlertSettings
 

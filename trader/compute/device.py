@@ -4,6 +4,7 @@ import os
 import platform
 import sys
 from importlib import resources
+from typing import Any
 
 from trader.compute.device_settings import DeviceSettings
 from trader.compute.plan import kernel_codes
@@ -13,6 +14,7 @@ from trader.errors import InputError
 BLOCK_ROWS = 16
 _SOURCES = ("tiling", "dense", "convolution", "transfer", "rows", "weights")
 _GPU_GROUPS_PER_UNIT = 4
+_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: Any = 1 << 31
 
 
 class Device:
@@ -34,12 +36,19 @@ class Device:
         self.shares_memory = not self.gpu_tiling and _has_fine_grained_memory(device)
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
+        self._local_queue = None
+        if "cl_intel_exec_by_local_thread" in device.extensions:
+            self._local_queue = cl.CommandQueue(self.context, properties=_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL)
         self._programs: dict[int, cl.Program] = {}
         self.kernel("run_rows", BLOCK_ROWS)
 
     def block_rows(self, rows: int) -> int:
         """Rows that are carried together. A CPU has kernels of their own for a lone row."""
         return 1 if rows == 1 and not self.gpu_tiling else BLOCK_ROWS
+
+    def blocks_at_once(self, block_rows: int) -> int:
+        """AVX-512's 32 registers hold the sums of two blocks."""
+        return 2 if self._tile == 12 and block_rows > 1 and not self.gpu_tiling else 1
 
     def kernel(self, name: str, block_rows: int) -> cl.Kernel:
         """A new instance, with arguments of its own."""
@@ -48,7 +57,7 @@ class Device:
                 resources.files("trader.cl").joinpath(f"{file}.cl").read_text("utf-8") for file in _SOURCES
             )
             defines = {"ROWS": block_rows, "TILE": self._tile, "GPU": int(self.gpu_tiling), **kernel_codes()}
-            defines["REAL_CPU"] = int(self._is_real_cpu)
+            defines |= {"REAL_CPU": int(self._is_real_cpu), "WIDTH": self.blocks_at_once(block_rows)}
             options = ["-cl-denorms-are-zero", *(f"-D{key}={value}" for key, value in defines.items())]
             self._programs[block_rows] = build_program(self.context, source, options)
         return cl.Kernel(self._programs[block_rows], name)
@@ -56,6 +65,14 @@ class Device:
     def launch(self, kernel: cl.Kernel, groups: int) -> cl.Event:
         lanes, workers = self.group_shape
         return cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * lanes, workers), self.group_shape)
+
+    def run_one_group(self, kernel: cl.Kernel) -> None:
+        """For an idle queue. Intel's runtime can run it on this thread, which is quicker than waking another."""
+        shape = self.group_shape
+        if self._local_queue is None:
+            cl.enqueue_nd_range_kernel(self.queue, kernel, shape, shape).wait()
+        else:
+            cl.enqueue_nd_range_kernel(self._local_queue, kernel, shape, shape)
 
 
 _selected: tuple[DeviceSettings, Device] | None = None
@@ -134,5 +151,5 @@ def _is_intel(device: cl.Device) -> bool:
 def _has_fine_grained_memory(device: cl.Device) -> bool:
     try:
         return bool(device.svm_capabilities & cl.device_svm_capabilities.FINE_GRAIN_BUFFER)
-    except (cl.Error, AttributeError):  # OpenCL 1.2 does not know the question.
+    except cl.Error, AttributeError:  # OpenCL 1.2 does not know the question.
         return False

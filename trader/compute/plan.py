@@ -74,7 +74,7 @@ class Span:
     start: int
     size: int
 
-    def part(self, first: int, size: int = 1) -> "Span":
+    def part(self, first: int, size: int = 1) -> Span:
         return Span(self.start + first, size)
 
 
@@ -94,6 +94,8 @@ class Plan:
         self.slots = self._next_slot = PANEL
         self.kept_slots = 0
         self.result_width = 0
+        self._aside_end = self._meeting = 0
+        self._handed_over = NOTHING
 
     def allocate(self, size: int) -> Span:
         span = Span(self._next_slot, size)
@@ -107,6 +109,24 @@ class Plan:
         first_free = self._next_slot
         yield
         self._next_slot = first_free
+
+    def set_aside(self, result: Span) -> None:
+        """The steps so far only make `result`, which is not needed until `meet`."""
+        self._aside_end, self._handed_over = len(self.ops), result
+
+    def meet(self) -> None:
+        self._meeting = len(self.ops)
+
+    def for_two_cores(self) -> list[list[list[Op]]] | None:
+        """Two launches, each with a list of steps for each core: up to the meeting, and from it on."""
+        if not 0 < self._aside_end < self._meeting:
+            return None
+        start, size = self._handed_over.start, self._handed_over.size
+        fetch = Op(OpCode.COPY, start, self.slots + start, outputs=size, x_step=1)  # The second core's slots follow.
+        return [
+            [self.ops[self._aside_end : self._meeting], self.ops[: self._aside_end]],
+            [[fetch, *self.ops[self._meeting :]]],
+        ]
 
     def load(self, columns: Span) -> Span:
         out = self.allocate(columns.size)

@@ -69,19 +69,28 @@ class Routine:
         device = runner.device
         self._runner, self._block_rows = runner, device.block_rows(capacity)
         blocks = -(-capacity // self._block_rows)
-        self._groups, self._jobs = min(blocks, device.parallel_groups), len(plan.jobs)
+        width = device.blocks_at_once(self._block_rows)
+        self._groups, self._job_groups = min(blocks, device.parallel_groups), -(-len(plan.jobs) // width)
         self._batch: tuple[int, ...] = ()
         self.results = Mailbox(device, capacity, plan.result_width)
-        work = runner.scratch("work", self._groups * plan.slots * self._block_rows)
+        two_cores = plan.for_two_cores() if self._block_rows == 1 and device.parallel_groups > 1 else None
+        carried = 2 if two_cores else self._groups * width
+        work = runner.scratch("work", carried * plan.slots * self._block_rows)
         kept = runner.scratch("kept", blocks * plan.kept_slots * self._block_rows)
-        ops = _upload(device, b"".join(_OP.pack(*op) for op in plan.ops))
-        sizes = np.array([len(plan.ops), plan.slots, table.width, plan.result_width], np.int32)
-        self._rows_kernel = device.kernel("run_rows", self._block_rows)
         parameters = runner.parameters.memory
-        _set_arguments(self._rows_kernel, ops, parameters, work, kept, table.memory, self.results.memory, sizes)
-        self._in_use: list[object] = [ops, work, kept, table]  # A kernel does not keep its arguments alive.
+        self._in_use: list[object] = [work, kept, table]  # A kernel does not keep its arguments alive.
+        self._launches: list[tuple[cl.Kernel, int]] = []
+        """Each kernel, and how many lists of steps it runs side by side."""
+        for lists in two_cores or [[plan.ops]]:
+            length = max(map(len, lists))
+            ops = _upload(device, b"".join(_packed(_OP, steps, length) for steps in lists))
+            sizes = np.array([length, plan.slots, table.width, plan.result_width, len(lists) > 1, 0, 0, 0], np.int32)
+            kernel = device.kernel("run_rows", self._block_rows)
+            _set_arguments(kernel, ops, parameters, work, kept, table.memory, self.results.memory, sizes)
+            self._launches.append((kernel, len(lists)))
+            self._in_use.append(ops)
         if plan.jobs:
-            jobs = _upload(device, b"".join(_JOB.pack(*job) for job in plan.jobs))
+            jobs = _upload(device, _packed(_JOB, plan.jobs, self._job_groups * width))
             self._weights_kernel = device.kernel("step_weights", self._block_rows)
             sizes = np.array([runner.layout.section // PANEL, blocks], np.int32)
             _set_arguments(self._weights_kernel, jobs, parameters, kept, sizes)
@@ -89,11 +98,26 @@ class Routine:
 
     def run_rows(self, count: int, first_row: int = 0, population: int = 0, seed: int = 0, draw: int = 0) -> None:
         """Queue the plan for `count` rows: from `first_row` on, or drawn from the first `population`."""
-        batch = first_row, count, population, seed, draw & 0xFFFFFFFF
+        self._choose_rows((first_row, count, population, seed, draw & 0xFFFFFFFF))
+        for kernel, lists in self._launches:
+            self._runner.launch(kernel, lists * min(self._groups, -(-count // self._block_rows)))
+
+    def answer(self, count: int) -> Floats:
+        """Run the plan for the first `count` rows. The results are a view, good until the next call."""
+        if count > self._block_rows or len(self._launches) > 1:
+            self.run_rows(count)
+            self._runner.wait()
+        else:
+            self._choose_rows((0, count, 0, 0, 0))
+            self._runner.wait()
+            self._runner.device.run_one_group(self._launches[0][0])
+        return self.results.receive(count)
+
+    def _choose_rows(self, batch: tuple[int, ...]) -> None:
         if batch != self._batch:
-            _set_bytes(self._rows_kernel, 7, _BATCH.pack(*batch))
+            for kernel, _ in self._launches:
+                _set_bytes(kernel, 7, _BATCH.pack(*batch))
             self._batch = batch
-        self._runner.launch(self._rows_kernel, min(self._groups, -(-count // self._block_rows)))
 
     def step_weights(self, rates: Sequence[float], steps: Sequence[int], tau: float, drift: float) -> None:
         """Queue the jobs, after `run_rows` at full capacity. Each group has its rate and its number of Adam steps."""
@@ -102,7 +126,7 @@ class Routine:
             if step:
                 numbers[3 * group : 3 * group + 3] = rate, rate / (1 - 0.9**step), (1 - 0.999**step) ** -0.5
         _set_bytes(self._weights_kernel, 4, _SCHEDULE.pack(*numbers, tau, drift))
-        self._runner.launch(self._weights_kernel, self._jobs)
+        self._runner.launch(self._weights_kernel, self._job_groups)
 
 
 class Query:
@@ -116,9 +140,7 @@ class Query:
     def answer_inbox(self, count: int) -> Floats:
         """A view, good until the next call."""
         self.inbox.send(count)
-        self._routine.run_rows(count)
-        self._runner.wait()
-        return self._routine.results.receive(count)
+        return self._routine.answer(count)
 
     def answer(self, *parts: NDArray[Any]) -> Floats:
         """For any number of rows, whose columns are those of the parts in turn."""
@@ -129,6 +151,11 @@ class Query:
             np.concatenate([part[first : first + capacity] for part in parts], 1, self.inbox.rows[: len(chunk)])
             chunk[:] = self.answer_inbox(len(chunk))
         return answers
+
+
+def _packed(form: struct.Struct, items: Sequence[tuple[Any, ...]], count: int) -> bytes:
+    """Filled up to `count` with items of code 0, which do nothing."""
+    return b"".join(form.pack(*item) for item in items).ljust(count * form.size, b"\0")
 
 
 def _upload(device: Device, content: bytes) -> cl.Buffer:

@@ -28,7 +28,7 @@ class Rows:
     utc_time: Ints | None
     values: list[Floats]
 
-    def __getitem__(self, kept: slice | Ints | NDArray[np.bool_]) -> "Rows":
+    def __getitem__(self, kept: slice | Ints | NDArray[np.bool_]) -> Rows:
         utc_time = None if self.utc_time is None else self.utc_time[kept]
         return Rows(self.number[kept], self.time[kept], utc_time, [column[kept] for column in self.values])
 
@@ -38,7 +38,7 @@ class Rows:
         return self.time if self.utc_time is None else self.utc_time
 
 
-def count_rows(numbers: "Ints | pd.Index") -> str:
+def count_rows(numbers: Ints | pd.Index) -> str:
     return f"row {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} rows, from row {min(numbers)}"
 
 
@@ -67,7 +67,7 @@ def parse_rows(table: Table, date_order: str, notes: list[str]) -> Rows:
     return rows
 
 
-def _check_one_symbol(cells: "pd.Series") -> None:
+def _check_one_symbol(cells: pd.Series) -> None:
     symbols = cells.dropna().drop_duplicates().astype("str")
     for row, symbol in symbols.items():
         if plain_name(symbol) != plain_name(first := symbols.iloc[0]):

@@ -54,11 +54,11 @@ class Bars:
     spread_points: Floats
 
     @classmethod
-    def empty(cls, timeframe: Timeframe) -> "Bars":
+    def empty(cls, timeframe: Timeframe) -> Bars:
         return cls(timeframe, np.empty(0, np.int64), *np.empty((6, 0)))
 
     @classmethod
-    def from_rows(cls, timeframe: Timeframe, rows: Sequence[BarRow]) -> "Bars":
+    def from_rows(cls, timeframe: Timeframe, rows: Sequence[BarRow]) -> Bars:
         times, *others = np.array(rows).T.copy()
         return cls(timeframe, times.astype(np.int64), *others)
 
@@ -68,7 +68,7 @@ class Bars:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> "Bars":
+    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> Bars:
         return Bars(
             self.timeframe,
             self.time[rows],
@@ -80,14 +80,14 @@ class Bars:
             self.spread_points[rows],
         )
 
-    def __add__(self, later: "Bars") -> "Bars":
+    def __add__(self, later: Bars) -> Bars:
         return Bars(self.timeframe, *(np.concatenate([getattr(self, c), getattr(later, c)]) for c in COLUMNS))
 
     def count_before(self, time: int) -> int:
         """How many bars open before `time`, which is also the index of a bar that opens at it."""
         return int(self.time.searchsorted(time))
 
-    def between(self, start_time: int | None, end_time: int | None) -> "Bars":
+    def between(self, start_time: int | None, end_time: int | None) -> Bars:
         """The bars that open from `start_time` up to, but not at, `end_time`."""
         start, end = (None if time is None else self.count_before(time) for time in (start_time, end_time))
         return self[start:end]

@@ -36,7 +36,7 @@ def find_decimal_mark(prices: Iterable[str], separator: str) -> str:
     )
 
 
-def parse_numbers(cells: "pd.Series", decimal_mark: str) -> Floats:
+def parse_numbers(cells: pd.Series, decimal_mark: str) -> Floats:
     """A column's values, with NaN for an empty cell. Its index holds row numbers, and its name its role."""
     if cells.dtype == np.float32:  # Widened as it stands, 1.1 would become 1.10000002.
         cells = cells.astype("str")

@@ -32,7 +32,7 @@ class DataProfile(BaseModel):
     """When trading resumes after a weekend, in hours from Monday's midnight; None where it is not seen to."""
 
     @classmethod
-    def of(cls, bars: Bars) -> "DataProfile":
+    def of(cls, bars: Bars) -> DataProfile:
         def typical(values: Floats) -> float:
             return float(np.median(values)) if len(values) else 0.0
 

@@ -77,6 +77,11 @@ class SymbolSpec(Settings):
     def point(self) -> float:
         return 10.0**-self.digits
 
+    @property
+    def stops_level(self) -> float:
+        """As a price."""
+        return self.stops_level_points * self.point if self.stops_level_points else 0.0
+
     @classmethod
     def from_terminal(cls, symbol_info: Mapping[str, Any], account_currency: str) -> Self:
         fields = {ours: symbol_info[theirs] for ours, theirs in TERMINAL_NAMES.items()}

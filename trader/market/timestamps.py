@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,6 @@ import pyarrow.compute
 
 from trader.errors import InputError
 from trader.market.bars import DAY_SECONDS, Floats, Ints, iso_time
-
-_Value = TypeVar("_Value")
 
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH_DAYS = 25_569
@@ -35,7 +32,7 @@ class Times:
     """The same moments in UTC, if the file gives its offsets."""
 
 
-def parse_times(dates: "pd.Series", clocks: "pd.Series | None", date_order: str) -> Times:
+def parse_times(dates: pd.Series, clocks: pd.Series | None, date_order: str) -> Times:
     """Times from one column, or from a date and a time of day. The index holds row numbers."""
     for column in (dates, clocks):
         if column is not None and column.isna().any():
@@ -59,18 +56,18 @@ def parse_times(dates: "pd.Series", clocks: "pd.Series | None", date_order: str)
     return times
 
 
-def _holds_dates(clocks: "pd.Series") -> bool:
+def _holds_dates(clocks: pd.Series) -> bool:
     return bool(re.match(r"\s*(\d{9}|\d+[-./]\d+[-./]\d)", str(clocks.iloc[0])))
 
 
-def _not_a_time(cells: "pd.Series", position: int) -> InputError:
+def _not_a_time(cells: pd.Series, position: int) -> InputError:
     return InputError(
         f"row {cells.index[position]}: {str(cells.iloc[position]).strip()[:60]!r} is not a date or time. "
         "Write it like 2024-01-31 13:00, or delete that row."
     )
 
 
-def _whole_times(cells: "pd.Series", date_order: str) -> Times:
+def _whole_times(cells: pd.Series, date_order: str) -> Times:
     if cells.dtype.kind == "M":
         written, utc = (each.tz_localize(None).as_unit("s").to_numpy().view(np.int64) for each in _both_clocks(cells))
         return Times(written, None if cells.dt.tz is None else utc)
@@ -85,12 +82,12 @@ def _whole_times(cells: "pd.Series", date_order: str) -> Times:
     return _add_clocks(_parse_dates(days, date_order), clocks)
 
 
-def _both_clocks(cells: "pd.Series") -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+def _both_clocks(cells: pd.Series) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
     moments = pd.DatetimeIndex(cells)
     return moments, moments if moments.tz is None else moments.tz_convert("UTC")
 
 
-def _count_times(counts: Floats, cells: "pd.Series") -> Ints:
+def _count_times(counts: Floats, cells: pd.Series) -> Ints:
     """From a spreadsheet's days, or from seconds, milli-, micro- or nanoseconds since 1970."""
     typical = np.median(counts)
     if 10_000 < typical < 100_000:
@@ -102,7 +99,7 @@ def _count_times(counts: Floats, cells: "pd.Series") -> Ints:
     return seconds.astype(np.int64)
 
 
-def _split(text: "pd.Series") -> tuple["pd.Series", "pd.Series"]:
+def _split(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each cell's date, and whatever follows it."""
     for length, pattern in ((10, r"(\d{4}[-./]\d\d[-./]\d\d|\d\d[-./]\d\d[-./]\d{4})"), (8, r"\d{8}\D")):
         if re.match(pattern, text.iloc[0]) and text.str.match(pattern).all():  # Slicing is much the faster way.
@@ -114,7 +111,7 @@ def _split(text: "pd.Series") -> tuple["pd.Series", "pd.Series"]:
     return day, clock
 
 
-def _parse_each(cells: "pd.Series", parse: Callable[[str], _Value | None]) -> tuple[Ints, list[_Value]]:
+def _parse_each[Value](cells: pd.Series, parse: Callable[[str], Value | None]) -> tuple[Ints, list[Value]]:
     """The distinct values in order of appearance, parsed, and which of them each cell holds."""
     codes, distinct = pd.factorize(cells)
     values = []
@@ -125,7 +122,7 @@ def _parse_each(cells: "pd.Series", parse: Callable[[str], _Value | None]) -> tu
     return codes, values
 
 
-def _add_clocks(days: Ints, clocks: "pd.Series") -> Times:
+def _add_clocks(days: Ints, clocks: pd.Series) -> Times:
     # Spreadsheets drop leading zeros, so 100 is 01:00 among four-digit times and 00:01:00 among six-digit ones.
     digits = 6 if clocks.drop_duplicates().astype("str").str.fullmatch(" *[0-9]{5,6} *").any() else 4
     codes, values = _parse_each(clocks, lambda text: _parse_clock(text, digits))
@@ -196,11 +193,11 @@ def _parse_date(text: str) -> _Date | None:
     return parsed if len(third) in (2, 4) or len(first) == 4 else None
 
 
-def _parse_dates(cells: "pd.Series", date_order: str) -> Ints:
+def _parse_dates(cells: pd.Series, date_order: str) -> Ints:
     codes, dates = _parse_each(cells, _parse_date)
 
     def where(code: int) -> str:
-        position = (codes == code).argmax()
+        position = int((codes == code).argmax())
         return f"row {cells.index[position]} ({cells.iloc[position]})"
 
     spellings = [each.mark if len(each.orders) > 1 else None for each in dates]

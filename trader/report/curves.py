@@ -35,7 +35,7 @@ class AccountCurves:
         """The share of its peak that equity had lost, at each bar's worst."""
         return falls(self.equity[0], self.equity, self.lowest_equity, self.transfers)[1]
 
-    def holding(self, markets: list[Bars]) -> "AccountCurves":
+    def holding(self, markets: list[Bars]) -> AccountCurves:
         """The same deposits, split equally between `markets` and held with no leverage and no costs."""
         index = np.mean([_price_index(bars, self.time) for bars in markets] or [np.ones(len(self.time))], axis=0)
         paid_in = np.diff(self.equity[0] + self.transfers, prepend=0.0)

@@ -17,7 +17,7 @@ def write_sheets(results: Results, folder: Path) -> None:
         write_atomically(folder / name, cells.to_csv(index=False, lineterminator="\r\n").encode())
 
 
-def _cells(name: str, column: "pd.Series[str]") -> "pd.Series[str]":
+def _cells(name: str, column: pd.Series) -> pd.Series:
     if name.endswith("time"):
         return pd.Series(np.datetime_as_string(column.to_numpy(np.int64).astype("datetime64[s]")))
     if pd.api.types.is_string_dtype(column):

@@ -134,10 +134,10 @@ class MarketEnv(gymnasium.Env[Vector, Vector]):
 
     def _trade_profit(self) -> float:
         """Of the order just placed, at the size that the guard allowed."""
-        side, _, stop, target, hold_bars = self._relay.decision.proposals[0]
-        hold_bars = min(hold_bars, self._end - self._closed - 2)
-        index, *bracket = (np.array([value]) for value in (self._closed, stop, target, hold_bars))
-        outcome = score_trades(self._terms, self._market.bars, index, side, *bracket)
+        proposal = self._relay.decision.proposals[0]
+        index, hold_bars = np.array([[self._closed], [min(proposal.hold_bars, self._end - self._closed - 2)]])
+        stop, target = np.array([[proposal.stop_distance], [proposal.target_distance]])
+        outcome = score_trades(self._terms, self._market.bars, index, proposal.side, stop, target, hold_bars)
         return float(outcome.profit[0] * self._engine.book.plans[-1].order.lots)
 
 

@@ -108,7 +108,7 @@ class Evaluation(Settings):
     """What the config set. It holds nothing about the bridge."""
 
 
-def save_evaluation(folder: Path, evaluation: Evaluation, curves: "pd.DataFrame") -> None:
+def save_evaluation(folder: Path, evaluation: Evaluation, curves: pd.DataFrame) -> None:
     write_atomically(folder / CURVES_NAME, curves.to_csv(float_format="%.2f").encode())
     write_atomically(folder / EVALUATION_NAME, evaluation.model_dump_json(indent=2).encode())
 
@@ -124,7 +124,7 @@ def load_evaluation(folder: Path) -> Evaluation:
         raise InputError(f"{path} is missing or damaged. Run `trader evaluate FILE --out {folder}`.") from error
 
 
-def load_curves(folder: Path) -> "pd.DataFrame":
+def load_curves(folder: Path) -> pd.DataFrame:
     """Equity at each day's end, by `date`, from a first row that holds the deposit.
 
     Columns are the keys of `LABELS`; `random_low` and `random_high`, between which 90% of random runs lay; and

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ from trader.trading.run_info import recorded_settings
 JOB_FORMAT = 1
 HALTS = (Reason.DRAWDOWN, Reason.TOTAL_LOSS)
 
-Outcome: TypeAlias = dict[str, NDArray[Any]]
+type Outcome = dict[str, NDArray[Any]]
 """Arrays named as in `learning.returns`: a mode, and one of the names that `FoldJob._describe` gives."""
 
 

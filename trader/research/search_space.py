@@ -1,7 +1,7 @@
 """The settings that a search varies, named as in `ddpg.sparsity`."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from pydantic import ValidationError
@@ -9,8 +9,6 @@ from pydantic import ValidationError
 from trader.errors import InputError
 from trader.research.settings import Choices, Range
 from trader.trading.config import TradingConfig
-
-C = TypeVar("C", bound=TradingConfig)
 
 _DDPG = {
     "ddpg.learning_rate": Range(low=3e-4, high=5e-3, log=True),
@@ -32,7 +30,7 @@ USUAL_SPACES: dict[str, dict[str, Range]] = {
 }
 
 
-def with_values(config: C, values: Mapping[str, Any]) -> C:
+def with_values[C: TradingConfig](config: C, values: Mapping[str, Any]) -> C:
     sections: dict[str, dict[str, Any]] = {}
     for key, value in values.items():
         section, _, name = key.partition(".")

@@ -76,7 +76,7 @@ class Workers:
     def _kept(self, key: str) -> Outcome | None:
         try:
             return safetensors.numpy.load_file(self._folder / f"{key}.safetensors") if self._folder else None
-        except (FileNotFoundError, safetensors.SafetensorError):
+        except FileNotFoundError, safetensors.SafetensorError:
             return None
 
     def _advance(self, jobs: int) -> None:

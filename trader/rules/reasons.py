@@ -6,7 +6,7 @@ from enum import StrEnum
 class Reason(StrEnum):
     meaning: str
 
-    def __new__(cls, code: str, meaning: str = "") -> "Reason":
+    def __new__(cls, code: str, meaning: str = "") -> Reason:
         member = str.__new__(cls, code)
         member._value_, member.meaning = code, meaning
         return member

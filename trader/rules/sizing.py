@@ -11,24 +11,25 @@ def bracket_levels(
     """The stop and target prices for distances from the entry, moved out where the broker's stop level needs it."""
     entry = side * opening_price(side, bid, spread)
     close = side * closing_price(side, bid, spread)
-    nearest = spec.stops_level_points * spec.point + spec.tick_size
-    stop = floor_to(-larger(stop_distance - entry, nearest - close), spec.tick_size)
-    target = -floor_to(-larger(entry + target_distance, close + nearest), spec.tick_size)
+    tick = spec.tick_size
+    nearest = spec.stops_level + tick
+    stop = floor_to(-larger(stop_distance - entry, nearest - close), tick)
+    target = -floor_to(-larger(entry + target_distance, close + nearest), tick)
     return side * stop, side * target
 
 
 def levels_allowed(
-    spec: SymbolSpec, side: int, bid: float, spread: float, stop_loss: float, take_profit: float
+    spec: SymbolSpec, side: float, bid: float, spread: float, stop_loss: float, take_profit: float
 ) -> bool:
     """The broker's own test: each level that is set lies at least the stop level from the closing price."""
-    close = closing_price(side, bid, spread)
-    nearest = (spec.stops_level_points and spec.stops_level_points * spec.point) - TOUCH
-    stop_allowed = stop_loss == 0 or (stop_loss > 0 and side * (close - stop_loss) >= nearest)
-    target_allowed = take_profit == 0 or (take_profit > 0 and side * (take_profit - close) >= nearest)
-    return bool(stop_allowed and target_allowed)
+    close, nearest = bid if side > 0.0 else bid + spread, spec.stops_level - TOUCH
+    return (stop_loss == 0.0 or (stop_loss > 0.0 and side * (close - stop_loss) >= nearest)) and (
+        take_profit == 0.0 or (take_profit > 0.0 and side * (take_profit - close) >= nearest)
+    )
 
 
 def tradable_lots(spec: SymbolSpec, lots: Values) -> Values:
     """The largest volume that the broker takes and that is not above `lots`; 0 below the minimum."""
-    lots = floor_to(choose(lots < spec.max_lots, lots, spec.max_lots), spec.lot_step)
+    most = spec.max_lots
+    lots = floor_to(choose(lots > most, most, lots), spec.lot_step)
     return (lots >= spec.min_lots - TOUCH) * lots

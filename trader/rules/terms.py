@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, String
 from trader.errors import InputError
 from trader.market.bars import DAY_SECONDS
 from trader.market.symbols import SymbolSpec
-from trader.rules.values import Values, ceil_to, choose, larger
+from trader.rules.values import Values, ceil_to, cents, choose, larger
 from trader.settings import Settings, any_case
 
 MIN_ROUND_TRIP = 0.7e-4
@@ -59,9 +59,19 @@ class Terms:
         self.commission_per_side = (self.costs.commission_per_lot or 0.0) / 2 * self.costs.multiplier
         self.rates = {**self.account.rates, self.account.currency: 1.0}
         """The worth of other currencies. A broker that sees their quotes keeps these fresh."""
-        is_fixed = spec.profit_currency == self.account.currency
-        self.fixed_money_per_price = self.money_per_price(1.0) if is_fixed else 0.0
+        self._currencies = spec.base_currency, spec.profit_currency, self.account.currency
+        self.fixed_money_per_price = 0.0
         """0 where it depends on a price."""
+        if spec.profit_currency == self.account.currency:
+            self.fixed_money_per_price = self.money_per_price(1.0)
+        units = spec.margin_initial or spec.contract_size
+        self._margin_follows_price = spec.calc_mode in (2, 3, 4, 32) and not spec.margin_initial
+        if self._margin_follows_price and spec.calc_mode == 3:
+            units *= spec.tick_value / spec.tick_size
+        self._margin_is_in_base = (
+            spec.margin_currency == spec.base_currency != spec.profit_currency == self.account.currency
+        )
+        self._margin_units = units / (self.account.leverage if spec.calc_mode in (0, 4) else 1) * spec.margin_rate
 
     def spread(self, spread_points: Values, bid: Values) -> Values:
         """The spread to pay, as a price, where a bar or quote shows `spread_points`."""
@@ -74,31 +84,35 @@ class Terms:
 
     def money_per_price(self, price: Values) -> Values:
         """What a move of 1.0 is worth to a position that closes at `price`."""
+        if self.fixed_money_per_price > 0.0:
+            return self.fixed_money_per_price
         spec = self.spec
         if spec.calc_mode in FUTURES_MODES:
             return spec.tick_value / spec.tick_size
         return spec.contract_size * self._worth(spec.profit_currency, price)
 
     def profit(self, side: Values, open_price: Values, close_price: Values) -> Values:
-        return side * (close_price - open_price) * (self.fixed_money_per_price or self.money_per_price(close_price))
+        rate = self.fixed_money_per_price
+        return side * (close_price - open_price) * (rate if rate > 0.0 else self.money_per_price(close_price))
+
+    def commission(self, lots: float) -> float:
+        """On one deal of this many lots; negative, as the terminal books it."""
+        return cents(-lots * self.commission_per_side) if self.commission_per_side > 0.0 else 0.0
 
     def loss_at_stop(self, side: Values, price: Values, stop_loss: Values) -> Values:
         """What is lost from `price` until the stop has filled, with a round trip's commission."""
-        return 2 * self.commission_per_side - self.profit(side, price, stop_loss - side * self.slippage)
+        return 2.0 * self.commission_per_side - self.profit(side, price, stop_loss - side * self.slippage)
 
     def margin(self, price: Values) -> Values:
-        spec = self.spec
-        units = spec.margin_initial or spec.contract_size
-        if spec.calc_mode in (2, 3, 4, 32) and not spec.margin_initial:
-            units = units * price * (spec.tick_value / spec.tick_size if spec.calc_mode == 3 else 1.0)
-        leverage = self.account.leverage if spec.calc_mode in (0, 4) else 1
-        return units / leverage * spec.margin_rate * self._worth(spec.margin_currency, price)
+        units = self._margin_units * price if self._margin_follows_price else self._margin_units
+        return units * (price if self._margin_is_in_base else self._worth(self.spec.margin_currency, price))
 
     def hedged_margin(self, long_lots: float, long_margin: float, short_lots: float, short_margin: float) -> float:
-        """The margin for both sides together, given what each would need alone."""
-        spec, covered_lots = self.spec, long_lots if long_lots < short_lots else short_lots
-        if spec.margin_hedged_use_leg or not covered_lots:
-            return max(long_margin, short_margin)
+        """The margin for two open sides together, given what each would need alone."""
+        spec = self.spec
+        if spec.margin_hedged_use_leg:
+            return long_margin if long_margin > short_margin else short_margin
+        covered_lots = long_lots if long_lots < short_lots else short_lots
         uncovered = long_margin * (1 - covered_lots / long_lots) + short_margin * (1 - covered_lots / short_lots)
         per_lot = (long_margin + short_margin) / (long_lots + short_lots)
         return uncovered + covered_lots * per_lot * spec.margin_hedged / (spec.margin_initial or spec.contract_size)
@@ -127,20 +141,20 @@ class Terms:
 
     def _worth(self, currency: str, price: Values) -> Values:
         """One unit of `currency` in the account's currency."""
-        spec, ours = self.spec, self.account.currency
+        spec, (base, quoted, ours) = self.spec, self._currencies
         if currency == ours:
             return 1.0
-        if currency == spec.profit_currency:
-            if spec.base_currency == ours:
+        if currency == quoted:
+            if base == ours:
                 return 1.0 / price
             if currency in self.rates:
                 return self.rates[currency]
-            if spec.base_currency in self.rates:
-                return self.rates[spec.base_currency] / price
+            if base in self.rates:
+                return self.rates[base] / price
             if spec.tick_value and spec.tick_value_currency == ours:
                 return spec.tick_value / spec.tick_size / spec.contract_size
-        elif currency == spec.base_currency:
-            return price * self._worth(spec.profit_currency, price)
+        elif currency == base:
+            return price * self._worth(quoted, price)
         elif currency in self.rates:
             return self.rates[currency]
         raise InputError(

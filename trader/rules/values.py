@@ -1,13 +1,15 @@
 """Every rule takes plain floats (the broker's few positions) or arrays (the learner's thousands) alike.
 
-The rules use operators alone, because a NumPy call on one float costs twenty times the arithmetic.
+Floats never reach NumPy, because a NumPy call on one float costs twenty times the arithmetic.
 """
 
 from enum import IntEnum
 from math import floor
-from typing import Any, TypeAlias
+from typing import Any
 
-Values: TypeAlias = Any
+import numpy as np
+
+type Values = Any
 """A number, or an array that broadcasts with the other arguments."""
 
 
@@ -18,7 +20,7 @@ class Side(IntEnum):
     SELL = -1
 
     @property
-    def opposite(self) -> "Side":
+    def opposite(self) -> Side:
         return _OPPOSITES[self]
 
 
@@ -26,28 +28,31 @@ _OPPOSITES = {Side.BUY: Side.SELL, Side.SELL: Side.BUY}
 
 
 def choose(condition: Values, if_true: Values, if_false: Values) -> Values:
-    """`numpy.where`, exact for finite values."""
-    return condition * if_true + (1 - condition) * if_false
+    if type(condition) is bool:
+        return if_true if condition else if_false
+    chosen: Values = np.where(condition, if_true, if_false)
+    return chosen[()]  # A NumPy scalar stays one.
 
 
 def larger(first: Values, second: Values) -> Values:
-    return (first > second) * first + (first <= second) * second
+    return choose(first <= second, second, first)
 
 
 def floor_to(value: Values, step: float) -> Values:
     """Round down to a multiple of `step`, forgiving binary error: 0.29 stays 0.29."""
-    return (value / step + 1e-7) // 1 * step
+    steps = value / step + 1e-7
+    return (steps // 1.0 if type(steps) is float else np.floor(steps)) * step
 
 
 def ceil_to(value: Values, step: float) -> Values:
-    return -((1e-7 - value / step) // 1) * step
+    return -floor_to(-value, step)
 
 
 def cents(money: float) -> float:
     """Round as the terminal does, halves away from zero."""
-    return floor(money * 100 + (0.50001 if money > 0 else 0.49999)) / 100
+    return floor(money * 100.0 + (0.50001 if money > 0.0 else 0.49999)) / 100.0
 
 
 def tidy(value: float) -> float:
     """Shed the binary error of a sum of prices or lots. The same as `round(value, 8)`, in a fifth of the time."""
-    return (value * 1e8 + 0.5) // 1 / 1e8
+    return (value * 1e8 + 0.5) // 1.0 / 1e8

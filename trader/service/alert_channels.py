@@ -5,7 +5,6 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from trader.errors import InputError
 from trader.service.alert_rules import Alert
@@ -15,8 +14,6 @@ HEARTBEAT_TIMEOUT_SECONDS = 10.0
 _NOTIFY_TYPES = {"trade": "info", "info": "info", "warning": "warning", "error": "failure"}
 _MARKDOWN_ANYWAY = {"Discord", "Guilded", "Mattermost", "Zulip"}
 """These render what Apprise hands them as plain text, links and @everyone included."""
-
-Item = TypeVar("Item")
 
 
 class Channel:
@@ -73,7 +70,7 @@ class Heartbeat:
             return False
 
 
-class Outbox(Generic[Item]):
+class Outbox[Item]:
     """Sends in order, on a thread of its own that nothing waits for. When it is full, the oldest item goes."""
 
     def __init__(self, name: str, send: Callable[[Item], bool], size: int, retry_seconds: Sequence[float]) -> None:

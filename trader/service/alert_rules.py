@@ -25,7 +25,7 @@ class Alert(NamedTuple):
     lines: tuple[str, ...]
 
     @classmethod
-    def of(cls, event: Event) -> "Alert":
+    def of(cls, event: Event) -> Alert:
         # The time comes first, so that no symbol or comment starts a line, where it could be a formula or a command.
         subject = f" {event.symbol}" if event.symbol else ""
         return cls(event.level, str(event.code), (one_line(f"{_minute(event.time)}{subject}: {event.message}"),))

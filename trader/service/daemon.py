@@ -3,13 +3,14 @@
 import signal
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from trader.agents.protocol import Progress
 from trader.broker.playback import Playback
 from trader.broker.protocol import BrokerUnavailableError
 from trader.service.checkpoints import Checkpoints
@@ -62,10 +63,24 @@ def _start(
         if stop.is_set():
             raise _StoppedError
 
+    @contextmanager
+    def standing_in(engine: Engine, info: RunInfo) -> Iterator[Progress]:
+        daemon = Daemon(config, request, engine, info, watchers, stop, only_supervises=True)
+
+        def tick_and_report(done: int, total: int, note: str) -> None:
+            daemon.tick_if_due()
+            progress(done, total, note)
+
+        tick_and_report(0, 1, "")
+        yield tick_and_report
+        while not engine.commit():  # The next engine has only the journal to learn of a halt or a fill from.
+            stop.wait(config.daemon.poll_seconds)
+            tick_and_report(1, 1, "")
+
     wait_seconds, problem = config.daemon.poll_seconds, ""
     while not stop.is_set():
         try:
-            return assemble(config, request, journal, listener, progress)
+            return assemble(config, request, journal, listener, progress, standing_in)
         except _StoppedError:
             break
         except BrokerUnavailableError as error:
@@ -87,15 +102,17 @@ class Daemon:
         info: RunInfo,
         watchers: Sequence[Watcher],
         stop: threading.Event,
+        *,
+        only_supervises: bool = False,
     ) -> None:
         self._config, self._request, self._engine, self._info = config, request, engine, info
-        self._watchers, self._stop = watchers, stop
+        self._watchers, self._stop, self._only_supervises = watchers, stop, only_supervises
         self._folder = StateFolder(request.state_dir)
         self._checkpoints = Checkpoints(config, engine, request.state_dir)
         self._playback = engine.feed if isinstance(engine.feed, Playback) else None
         self._failure: Exception | None = None
         self._problem, self._wait_seconds = "", 0.0
-        self._next_poll_at = self._next_status_at = 0.0
+        self._next_tick_at = self._next_poll_at = self._next_status_at = 0.0
         self._next_bar_at = time.monotonic()
 
     def run(self) -> bool:
@@ -120,6 +137,14 @@ class Daemon:
         self._publish(is_last=True)
         self._checkpoints.save_at_shutdown(learned=self._request.learn)
         return self._playback is not None and self._playback.finished
+
+    def tick_if_due(self) -> None:
+        """In place of `run`, for a caller that is busy with something else."""
+        if time.monotonic() >= self._next_tick_at:
+            self._tick()
+            self._next_tick_at = time.monotonic() + self._config.daemon.poll_seconds
+        if self._failure:
+            raise self._failure
 
     def _tick(self) -> None:
         if self._stop.is_set():
@@ -154,7 +179,7 @@ class Daemon:
         if self._problem:
             self._problem, self._wait_seconds, self._next_status_at = "", 0.0, 0.0
             engine.announce("info", "terminal_back", "The terminal answers again.")
-        while time.monotonic() < deadline and not self._stop.is_set():
+        while time.monotonic() < deadline and not self._stop.is_set() and not self._only_supervises:
             if not engine.review_next(learn=self._request.learn):
                 self._checkpoints.save_if_due()
                 if not self._play_next_bar():
@@ -172,7 +197,7 @@ class Daemon:
         return True
 
     def _step(self, *, is_last: bool) -> None:
-        self._engine.step(is_last=is_last)
+        self._engine.step(is_last=is_last, may_enter=not self._only_supervises)
         if self._engine.journal.has_waiting_rows:
             self._engine.commit()
             if self._playback is None or self._request.bar_seconds >= 1:

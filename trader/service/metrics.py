@@ -50,7 +50,7 @@ class Metrics:
         self._server.shutdown()
         self._server.server_close()
 
-    def collect(self) -> Iterator["Metric"]:
+    def collect(self) -> Iterator[Metric]:
         from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
         events = CounterMetricFamily("trader_events", "Events since the start.", labels=["level", "code"])

@@ -22,7 +22,7 @@ class ModelStore:
         self.incoming = self.folder / "incoming.safetensors"
 
     @classmethod
-    def all_in(cls, state_folder: Path) -> "list[ModelStore]":
+    def all_in(cls, state_folder: Path) -> list[ModelStore]:
         return [cls(state_folder, unquote(path.name)) for path in sorted(state_folder.glob("models/*/"))]
 
     def history(self) -> dict[int, Path]:

@@ -1,5 +1,6 @@
 """Replays a daemon's bars with the models that it began with, to show what its learning has been worth."""
 
+from copy import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +20,7 @@ from trader.trading.agents import load_agent
 from trader.trading.journal import read_journal
 from trader.trading.markets import Market
 from trader.trading.replay import replay
-from trader.trading.results import Results, read_results
+from trader.trading.results import Results, read_results, take_results
 
 ABSENCES = (Reason.STALE_BAR, Reason.STALE_QUOTE, Reason.PAUSED, Reason.TRADING_DISABLED, Reason.JOURNAL_UNWRITABLE)
 
@@ -62,9 +63,7 @@ def _replay_frozen(results: Results, folder: Path, progress: Progress) -> Frozen
         absences = set(own["bar_time"][own["reason"].isin(ABSENCES)].tolist())
         agents.append(_Shadow(agent, bars.time.item(0), absences, Reason.PROBATION in results.summary["reasons"]))
     start_time = int(decisions["bar_time"].min())
-    journal = replay(config, markets, cast(list[Agent], agents), start_time=start_time, progress=progress)
-    frozen = read_results(journal.connection)
-    journal.close()
+    frozen = take_results(replay(config, markets, cast(list[Agent], agents), start_time=start_time, progress=progress))
     return FrozenRun(AccountCurves.of(frozen), len(frozen.trades), sum(agent.missed_orders for agent in agents))
 
 
@@ -88,8 +87,8 @@ class _Shadow:
     def decide(self, bar_time: int, situation: Situation) -> Decision:
         if bar_time < self._first_bar_time:
             return Decision()
-        account = situation.account._replace(is_real=self._is_real)
-        decision = self._agent.decide(bar_time, situation._replace(account=account))
+        account = replace(situation.account, is_real=self._is_real)
+        decision = self._agent.decide(bar_time, replace(situation, account=account))
         if bar_time not in self._absences:
             return decision
         self.missed_orders += len(decision.proposals)

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -69,8 +70,12 @@ def assemble(
     journal: Journal,
     listener: Callable[[Event], None],
     progress: Progress,
+    standing_in: Callable[[Engine, RunInfo], AbstractContextManager[Progress]],
 ) -> tuple[Engine, RunInfo]:
-    """Raises `BrokerUnavailableError` while the terminal cannot be reached; it can then be called again."""
+    """Raises `BrokerUnavailableError` while the terminal cannot be reached; it can then be called again.
+
+    `standing_in` looks after the account, with the engine that it is given, while a missing model is trained.
+    """
     symbols = list(dict.fromkeys([market.spec.name for market in request.markets] or config.symbols))
     stores = {symbol: ModelStore(request.state_dir, symbol) for symbol in symbols}
     earlier = RunInfo(**fields) if (fields := journal.meta("run")) else None
@@ -81,15 +86,21 @@ def assemble(
         raise InputError(f"{request.state_dir} belongs to {earlier.account}, not {account}. Use another --state-dir.")
 
     timeframes = {market.spec.name: market.bars.timeframe for market in request.markets}
-    lanes, described = [], dict(earlier.symbols if earlier else {})
-    for symbol, store in stores.items():
-        terms, model = broker.terms(symbol), models.get(symbol)
+    lanes: dict[str, Lane] = {}
+    described = dict(earlier.symbols if earlier else {})
+    for symbol in sorted(symbols, key=lambda symbol: symbol not in models):
+        store, terms, model = stores[symbol], broker.terms(symbol), models.get(symbol)
         timeframe = timeframes.get(symbol, config.timeframe)
         if model is None:
-            model = _train_on_history(config, broker, feed, store, timeframe, progress)
+            meanwhile: AbstractContextManager[Progress] = nullcontext(progress)
+            if earlier and not request.markets:  # Positions may be open, and the market moves on.
+                engine = Engine(config, broker, feed, journal, list(lanes.values()), earlier.magic, listener)
+                meanwhile = standing_in(engine, earlier)
+            with meanwhile as on_progress:
+                model = _train_on_history(config, broker, feed, store, timeframe, on_progress)
         elif request.markets or "timeframe" in config.model_fields_set:
             model.require(symbol, timeframe, f"The {symbol} model")
-        lanes.append(Lane(symbol, model.info.timeframe, load_agent(model, config, terms)))
+        lanes[symbol] = Lane(symbol, model.info.timeframe, load_agent(model, config, terms))
         history = feed.closed_bars(symbol, model.info.timeframe, 0, FROZEN_HISTORY_BARS)
         for difference in unlike_training(model, history):
             log.warning("unlike_training_data", symbol=symbol, message=difference)
@@ -110,7 +121,7 @@ def assemble(
         settings=recorded_settings(config),
     )
     journal.put_meta("run", info.model_dump(mode="json"))
-    return Engine(config, broker, feed, journal, lanes, info.magic, listener), info
+    return Engine(config, broker, feed, journal, [lanes[symbol] for symbol in symbols], info.magic, listener), info
 
 
 def _check_folder(request: RunRequest, earlier: RunInfo | None, journal: Journal, symbols: list[str]) -> None:

@@ -79,7 +79,7 @@ def duration(seconds: float) -> str:
     return str(timedelta(seconds=max(round(seconds), 0)))
 
 
-def status_of(engine: "Engine", mode: str, account: str, currency: str, *, learning: bool, problem: str) -> Status:
+def status_of(engine: Engine, mode: str, account: str, currency: str, *, learning: bool, problem: str) -> Status:
     book, guard = engine.book, engine.guard
     equity = book.account.equity
     return Status(

@@ -1,16 +1,17 @@
 """Our orders, and which of the account's positions and deals came of them."""
 
 from collections import OrderedDict, deque
-from dataclasses import dataclass
+from copy import replace
 from enum import StrEnum
-from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from trader.broker.protocol import Account, Broker, Cause, Deal, DealKind, Order, Position, Quote, Reply, Status
 from trader.market.bars import DAY_SECONDS
-from trader.rules.exits import closing_price
 from trader.rules.values import Side, tidy
 from trader.trading.events import Announce
-from trader.trading.journal import Journal
+from trader.trading.journal import Journal, Row
 
 GRACE_SECONDS = 120
 """How long an order that shows up nowhere still counts as open risk."""
@@ -32,8 +33,7 @@ class State(StrEnum):
     """Someone else traded into our netting position, which makes it theirs."""
 
 
-@dataclass(slots=True, eq=False)
-class Plan:
+class Plan(Struct, eq=False, gc=False):
     """An order, and what has become of it. The fields up to `close_reason` are its journal row."""
 
     order: Order
@@ -51,9 +51,8 @@ class Plan:
     retry_time: int = 0
     failures: int = 0
 
-    def row(self) -> tuple[Any, ...]:
-        intent = self.bar_time, self.time, self.spread_cost, self.hold_bars, self.due_bar_count
-        return *self.order, *intent, self.state, self.position_id, self.open_lots, self.close_reason
+    def row(self) -> Row:
+        return astuple(self.order) + astuple(self)[1:10]
 
 
 class Book:
@@ -65,6 +64,8 @@ class Book:
         self._broker, self._journal, self._announce = broker, journal, announce
         self.magic, self.synced_time = magic, synced_time
         self.announces_trades = True
+        self.is_behind = False
+        """Whether an order has gone out since the last `sync`."""
         self.foreign_positions: list[Position] = []
         self.lowest_equity = float("inf")
         """Since the engine last took it."""
@@ -74,7 +75,7 @@ class Book:
         self._risks: list[float] | None = None
         query = journal.connection.execute
         rows = query("SELECT * FROM deals WHERE time >= ? ORDER BY time", (synced_time - RECENT_SECONDS,))
-        self.recent_deals = deque(Deal(*row) for row in rows)
+        self.recent_deals = [Deal(*row) for row in rows]
         self._journalled_tickets = {deal.ticket for deal in self.recent_deals}
         rows = query(
             "SELECT * FROM orders WHERE state IN ('sent', 'open') OR state IN ('lost', 'rejected') AND time >= ? "
@@ -92,28 +93,25 @@ class Book:
         for deal in self._broker.new_deals(self.synced_time - RECENT_SECONDS):
             if deal.ticket not in self._journalled_tickets:
                 self._take_deal(deal)
-        while self.recent_deals and self.recent_deals[0].time < now - RECENT_SECONDS:
-            self.recent_deals.popleft()
+        if now // DAY_SECONDS != self.synced_time // DAY_SECONDS:
+            self.recent_deals = [deal for deal in self.recent_deals if deal.time >= now - RECENT_SECONDS]
         positions, self.account = self._broker.positions(), self._broker.account()
         if self.account.lowest_equity < self.lowest_equity:
             self.lowest_equity = self.account.lowest_equity
-        self.synced_time, self._risks = now, None
+        self.synced_time, self._risks, self.is_behind = now, None, False
 
-        by_position = {}
+        unowned, self._quotes, is_waiting = {position.id: position for position in positions}, {}, False
         for plan in self.plans:
-            plan.position, by_position[plan.position_id] = None, plan
-        self.foreign_positions, quotes = [], {}
-        for position in positions:
-            owner = by_position.get(position.id) or self._owner_of_untracked(position)
-            # A manual partial close takes our magic off a position; a netting position that grew is no longer ours.
-            if owner and (position.magic == self.magic or _is_within(position, owner.order)):
-                owner.position = position
-                if position.symbol not in quotes:
-                    quotes[position.symbol] = self._broker.quote(position.symbol)
-            else:
-                self.foreign_positions.append(position)
-        self._quotes = quotes
-        if 0 in by_position:
+            plan.position = position = unowned.pop(plan.position_id, None)
+            if position is None:
+                is_waiting = True
+            elif position.magic != self.magic and not _is_within(position, plan.order):
+                # A manual partial close takes our magic off a position; a netting position that grew is no longer ours.
+                plan.position, unowned[position.id] = None, position
+            elif position.symbol not in self._quotes:
+                self._quotes[position.symbol] = self._broker.quote(position.symbol)
+        self.foreign_positions = [position for position in unowned.values() if not self._adopted(position)]
+        if is_waiting:
             self._give_up_lost(now)
 
     def risks(self) -> list[float]:
@@ -121,15 +119,18 @@ class Book:
         if self._risks is None:
             self._risks, symbol = [], None
             for plan in self.plans:
-                _, its_symbol, side, lots, price, stop_loss, _, _ = plan.order
-                if its_symbol != symbol:
-                    symbol = its_symbol
-                    quote, loss_at_stop = self._quotes.get(symbol), self._broker.terms(symbol).loss_at_stop
-                if quote and (position := plan.position):
-                    price = closing_price(side, quote.bid, quote.spread)
-                    lots, stop_loss = position.lots, position.stop_loss or stop_loss
-                loss = lots * loss_at_stop(side, price, stop_loss or price)
-                self._risks.append(loss if loss > 0 else 0.0)
+                order, position = plan.order, plan.position
+                if order.symbol != symbol:
+                    symbol = order.symbol
+                    quote, terms = self._quotes.get(symbol), self._broker.terms(symbol)
+                side = 1.0 if order.side > 0 else -1.0  # Arithmetic on an enum is slow.
+                if quote is None or position is None:
+                    lots, price, stop_loss = order.lots, order.price, order.stop_loss
+                else:
+                    price = quote.bid if side > 0.0 else quote.bid + quote.spread
+                    lots, stop_loss = position.lots, position.stop_loss or order.stop_loss
+                loss = lots * terms.loss_at_stop(side, price, stop_loss or price)
+                self._risks.append(loss if loss > 0.0 else 0.0)
         return self._risks
 
     def add(self, plan: Plan) -> None:
@@ -145,7 +146,7 @@ class Book:
             self.record(plan)
 
     def record(self, plan: Plan) -> None:
-        self._journal.put("orders", plan.order.id, plan.row())
+        self._journal.put("orders", plan.order.id, plan.row)
 
     def _give_up_lost(self, now: int) -> None:
         for plan in [plan for plan in self.plans if not plan.position_id and now - plan.time > GRACE_SECONDS]:
@@ -154,21 +155,19 @@ class Book:
             self._announce("warning", "order_lost", message, plan.order.symbol)
 
     def _take_deal(self, deal: Deal) -> None:
-        self._journal.put("deals", deal.ticket, deal)
+        self._journal.put("deals", deal.ticket, astuple(deal))
         self.recent_deals.append(deal)
         kind = deal.kind
-        if kind == DealKind.TRANSFER:
-            self.transfers += deal.net
-            self._announce("info", "transfer", f"A transfer of {deal.net:+,.2f} is not counted as profit or loss.", "")
         if kind in _NOT_TRADES:
+            self._take_payment(deal)
             return
-        plan, early_exits = self._plan_of(deal.position_id), []
-        is_our_entry = kind == DealKind.ENTRY and deal.magic == self.magic
-        if plan is None and kind == DealKind.ENTRY and self._reopened(deal):
+        plan, early_exits, is_entry = self._plan_of(deal.position_id), [], kind == DealKind.ENTRY
+        is_our_entry = is_entry and deal.magic == self.magic
+        if plan is None and is_entry and self._reopened(deal):
             return
         if plan is None and is_our_entry:
             plan = self._claim(deal.position_id, deal.symbol, Side(deal.side), deal.lots, deal.price, deal.comment)
-            early_exits = [each for each in self.recent_deals if each[2:4] == (DealKind.EXIT, deal.position_id)]
+            early_exits = [each for each in self.recent_deals if _is_exit_of(each, deal.position_id)]
         if plan is None:
             return
         if is_our_entry:
@@ -176,7 +175,7 @@ class Book:
             if self.announces_trades:
                 self._announce("trade", "opened", _describe(plan.order, deal), deal.symbol)
             if early_exits:
-                self._take_exit(plan, early_exits[-1]._replace(lots=sum(each.lots for each in early_exits)))
+                self._take_exit(plan, replace(early_exits[-1], lots=sum(each.lots for each in early_exits)))
         elif kind == DealKind.EXIT:
             self._take_exit(plan, deal)
         else:
@@ -185,6 +184,11 @@ class Book:
             message = "Someone else traded into our position. It is now theirs to manage, and blocks our entries."
             self._announce("warning", "position_merged", message, deal.symbol)
         self.record(plan)
+
+    def _take_payment(self, deal: Deal) -> None:
+        if deal.kind == DealKind.TRANSFER:
+            self.transfers += deal.net
+            self._announce("info", "transfer", f"A transfer of {deal.net:+,.2f} is not counted as profit or loss.", "")
 
     def _reopened(self, entry: Deal) -> bool:
         """Take an entry that follows its own position's exit: it came late, or the broker reopened it at rollover."""
@@ -217,18 +221,21 @@ class Book:
             reason = plan.close_reason or deal.cause
             self._announce("trade", "closed", f"Closed {deal.lots:g} lots ({reason}): {deal.net:+,.2f}", deal.symbol)
 
-    def _owner_of_untracked(self, position: Position) -> Plan | None:
-        """A position can show before its entry deal, and linger after its exit deal."""
+    def _adopted(self, position: Position) -> bool:
+        """Take a position of ours that shows before its entry deal. One that lingers after its exit deal is not."""
         if position.magic != self.magic or any(deal.position_id == position.id for deal in self.recent_deals):
-            return None
-        return self._claim(
+            return False
+        plan = self._claim(
             position.id, position.symbol, position.side, position.lots, position.open_price, position.comment
         )
+        plan.position, self._quotes[position.symbol] = position, self._broker.quote(position.symbol)
+        return True
 
     def _claim(self, position_id: int, symbol: str, side: Side, lots: float, price: float, comment: str) -> Plan:
         """Find the order behind a position that carries our magic. Brokers may cut or replace comments."""
         unseen = [plan for plan in (*self.plans, *reversed(self._given_up)) if not plan.open_lots and not plan.position]
-        alike = [plan for plan in unseen if plan.order[1:3] == (symbol, side) and plan.position_id in (0, position_id)]
+        alike = [plan for plan in unseen if plan.order.symbol == symbol and plan.order.side == side]
+        alike = [plan for plan in alike if plan.position_id in (0, position_id)]
         named = [plan for plan in alike if plan.position_id == position_id or plan.order.id == comment]
         if named or alike:
             plan = (named or alike)[0]
@@ -252,11 +259,14 @@ class Book:
         self.record(plan)
 
 
-def _plan_from(row: tuple[Any, ...]) -> Plan:
-    order, rest = Order(*row[:8])._replace(side=Side(row[2])), row[8:]
-    plan = Plan(order, *rest)
+def _plan_from(row: Row) -> Plan:
+    plan = Plan(replace(Order(*row[:8]), side=Side(row[2])), *row[8:])
     plan.state = State(plan.state)
     return plan
+
+
+def _is_exit_of(deal: Deal, position_id: int) -> bool:
+    return deal.kind == DealKind.EXIT and deal.position_id == position_id
 
 
 def _is_within(position: Position, order: Order) -> bool:

@@ -21,6 +21,8 @@ class Calendar:
         self._zone = ServerClock(risk.zone) if risk.zone else None
         self._hours = [minutes_of(hours) for hours in risk.hours]
         self._news = sorted(self._to_server(int(news.replace(tzinfo=UTC).timestamp())) for news in risk.news)
+        self._flat_seconds = None if risk.flat_from_friday is None else _seconds(risk.flat_from_friday)
+        self._rollover_seconds, self._news_seconds = 60 * risk.rollover_minutes, 60 * risk.news_minutes
 
     def day_around(self, now: int) -> tuple[int, int]:
         """The start of the trading day that holds `now`, and of the next."""
@@ -30,26 +32,26 @@ class Calendar:
 
     def is_weekend(self, now: int) -> bool:
         """Whether the user wants to be flat. Markets reopen on Sunday afternoon in American zones."""
-        if self._risk.flat_from_friday is None:
+        if self._flat_seconds is None:
             return False
         since_friday = (self._to_local(now) - FIRST_FRIDAY) % WEEK_SECONDS
-        return _seconds(self._risk.flat_from_friday) <= since_friday < SUNDAY_NOON_AFTER_FRIDAY
+        return self._flat_seconds <= since_friday < SUNDAY_NOON_AFTER_FRIDAY
 
     def refusal(self, now: int, bar_seconds: int) -> Reason | None:
         """Why nothing may be opened now, if so."""
         if self.is_weekend(now):
             return Reason.WEEKEND
-        margin_seconds = 60 * self._risk.rollover_minutes
+        margin_seconds = self._rollover_seconds
         if bar_seconds < DAY_SECONDS and (now + margin_seconds) % DAY_SECONDS < 2 * margin_seconds:
             return Reason.ROLLOVER
         if self._hours:
             minute = self._to_local(now) % DAY_SECONDS // 60
             if not any((minute - start) % 1440 < ((end - start) % 1440 or 1440) for start, end in self._hours):
                 return Reason.OUTSIDE_HOURS
-        margin_seconds = 60 * self._risk.news_minutes
-        nearest = bisect_left(self._news, now - margin_seconds)
-        if nearest < len(self._news) and self._news[nearest] <= now + margin_seconds:
-            return Reason.NEWS
+        if self._news:
+            nearest = bisect_left(self._news, now - self._news_seconds)
+            if nearest < len(self._news) and self._news[nearest] <= now + self._news_seconds:
+                return Reason.NEWS
         return None
 
     def _to_local(self, server_time: int) -> int:

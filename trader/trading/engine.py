@@ -4,20 +4,24 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from functools import cache
 from itertools import count
 from math import inf
+
+from msgspec.structs import astuple
 
 from trader.agents.protocol import Proposal
 from trader.broker.protocol import Broker, BrokerUnavailableError, Feed, Order, Quote, Reply, Status
 from trader.broker.simulated import SimulatedBroker
 from trader.market.bars import BarRow
 from trader.rules.reasons import Reason
+from trader.rules.values import Side
 from trader.trading.book import Book, Plan
 from trader.trading.calendar import Calendar
 from trader.trading.config import TradingConfig
 from trader.trading.events import Event, Level
 from trader.trading.exposure import exposure_of, situation_of
-from trader.trading.guard import Guard, GuardState
+from trader.trading.guard import Approval, Guard, GuardState
 from trader.trading.journal import Journal
 from trader.trading.lane import Lane
 from trader.trading.supervisor import Supervisor
@@ -42,6 +46,8 @@ class Engine:
         self.lanes = {lane.symbol: lane for lane in lanes}
         self.calendar = Calendar(config.risk, config.terminal_clock())
         self.now = feed.now()
+        self._risk_per_trade, self._spread_multiple = config.risk.per_trade, config.risk.spread_multiple
+        self._is_simulated = isinstance(broker, SimulatedBroker)
         self._listener, self._event_keys, self._journal_is_failing = listener, count(), False
 
         saved = journal.meta("engine") or {}
@@ -63,8 +69,11 @@ class Engine:
         if not saved:
             self._record_equity()
 
-    def step(self, *, is_last: bool = False) -> None:
-        """Poll once: supervise, and act on each symbol's newly closed bar. `is_last` closes all that is ours."""
+    def step(self, *, is_last: bool = False, settle: bool = True, may_enter: bool = True) -> None:
+        """Poll once: supervise, and act on each symbol's newly closed bar. `is_last` closes all that is ours.
+
+        Without `settle`, the book learns of the last order's fill at the next step.
+        """
         self.now = now = self.feed.now()
         has_new_bar, failure, prices_since = False, None, now
         for lane in self.lanes.values():
@@ -81,8 +90,10 @@ class Engine:
                 lane.undecided = None
                 if is_last:
                     lane.note(self.journal, bar, Reason.END_OF_DATA)
-                elif lane.is_fresh(self.feed, now):
+                elif may_enter and lane.is_fresh(self.feed, now):
                     self._decide(lane, bar)
+        if settle:
+            self._catch_up()
         if failure:
             raise failure
 
@@ -133,6 +144,10 @@ class Engine:
         self._journal_is_failing = False
         return True
 
+    def _catch_up(self) -> None:
+        if self.book.is_behind:
+            self.book.sync(self.now)
+
     def _record_equity(self) -> None:
         account, supervisor = self.book.account, self._supervisor
         lowest, supervisor.lowest_equity = min(supervisor.lowest_equity, account.equity), inf
@@ -140,26 +155,26 @@ class Engine:
         self.journal.put("equity", self.now, row)
 
     def _decide(self, lane: Lane, bar: BarRow) -> None:
+        self._catch_up()
         quote = self.broker.quote(lane.symbol)
         if quote is None or self.now - quote.time > FRESH_QUOTE_SECONDS:
             lane.note(self.journal, bar, Reason.STALE_QUOTE)
             return
-        situation = situation_of(lane, quote, self.book, self.risk.per_trade)
+        situation = situation_of(lane, quote, self.book, self._risk_per_trade)
         if lane.unreviewed:
             lane.unreviewed[-1] = bar[0], situation
         if refusal := self._refusal(lane):
             lane.note(self.journal, bar, refusal, detail=self.book.account.trading_disabled)
             return
-        proposals, reason, signal = lane.agent.decide(bar[0], situation)
-        detail, signal = "", float(signal)
-        for proposal in proposals:
+        decision = lane.agent.decide(bar[0], situation)
+        reason, detail, signal = decision.reason, "", float(decision.signal)
+        for proposal in decision.proposals:
+            self._catch_up()
             outcome = self._place(lane, bar, proposal, quote, signal)
             if reason is not Reason.ORDERED:
                 reason, detail = outcome
             lane.note(self.journal, bar, reason, signal, detail)
-            if outcome[0] in (Reason.ORDERED, Reason.REJECTED):
-                self.book.sync(self.now)
-        if not proposals:
+        if not decision.proposals:
             lane.note(self.journal, bar, reason, signal)
 
     def _refusal(self, lane: Lane) -> Reason | None:
@@ -179,26 +194,29 @@ class Engine:
                 return Reason.FOREIGN_POSITION, ""
             if any(plan.order.symbol == symbol for plan in book.plans):
                 return Reason.POSITION_OPEN, ""
-        if lane.is_wide(quote, terms, self.risk.spread_multiple):
+        if lane.is_wide(quote, terms, self._spread_multiple):
             return Reason.WIDE_SPREAD, ""
         exposure = exposure_of(symbol, proposal.side, book, self.broker)
         approval = self.guard.approve(proposal, terms, quote, book.account, exposure)
-        if isinstance(approval, Reason):
+        if not isinstance(approval, Approval):
             return approval, ""
 
-        order = Order(
-            _order_id(book.magic, symbol, bar[0], proposal.side), symbol, proposal.side, *approval, book.magic
-        )
-        spread_cost = round(order.lots * quote.spread * terms.money_per_price(quote.bid), 4)
+        # The same decision always gets the same id, so the bridge would know a repeat even from a restored journal.
+        order_id = f"{book.magic:x}-{bar[0] // 60:x}-{_id_ending(symbol, proposal.side)}"
+        lots, price, stop_loss, take_profit = astuple(approval)
+        order = Order(order_id, symbol, proposal.side, lots, price, stop_loss, take_profit, book.magic)
+        spread_cost = round(lots * quote.spread * terms.money_per_price(quote.bid), 4)
         hold_bars = int(proposal.hold_bars)
         plan = Plan(order, bar[0], self.now, spread_cost, hold_bars, hold_bars and lane.bar_count + hold_bars)
         book.add(plan)
-        lane.note(self.journal, bar, Reason.ORDERED, signal)
         # A real order's intent is on disk before it is sent. A simulated one is committed together with its fill.
-        if self._journal_is_failing if isinstance(self.broker, SimulatedBroker) else not self.commit():
+        if not self._is_simulated:
+            lane.note(self.journal, bar, Reason.ORDERED, signal)
+            self.commit()
+        if self._journal_is_failing:
             book.answered(plan, Reply(Status.REJECTED))
             return Reason.JOURNAL_UNWRITABLE, ""
-        reply = self.broker.open(order)
+        reply, book.is_behind = self.broker.open(order), True
         book.answered(plan, reply)
         if reply.status is Status.REJECTED:
             self.announce("warning", Reason.REJECTED, f"The broker refused an order: {reply.detail}", symbol)
@@ -206,6 +224,6 @@ class Engine:
         return Reason.ORDERED, reply.detail
 
 
-def _order_id(magic: int, symbol: str, bar_time: int, side: int) -> str:
-    """The same decision always gets the same id, so the bridge would know a repeat even from a restored journal."""
-    return f"{magic:x}-{bar_time // 60:x}-{zlib.crc32(symbol.encode()):08x}{'b' if side > 0 else 's'}"
+@cache
+def _id_ending(symbol: str, side: Side) -> str:
+    return f"{zlib.crc32(symbol.encode()):08x}{'b' if side > 0 else 's'}"

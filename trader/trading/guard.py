@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from math import inf
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from trader.agents.protocol import Proposal
 from trader.broker.protocol import Account, Quote
@@ -13,6 +14,9 @@ from trader.rules.sizing import bracket_levels, levels_allowed, tradable_lots
 from trader.rules.terms import Terms
 from trader.rules.values import tidy
 from trader.trading.events import Announce
+
+_LIMITS = Reason.DAILY_LOSS, Reason.DRAWDOWN, Reason.TOTAL_LOSS
+_SIZE_REASONS = Reason.BELOW_MIN_LOT, Reason.TRADE_RISK, Reason.OPEN_RISK, Reason.MARGIN, Reason.VOLUME_LIMIT
 
 
 @dataclass
@@ -31,7 +35,7 @@ class GuardState:
     flattening: bool = False
 
 
-class Exposure(NamedTuple):
+class Exposure(Struct, frozen=True, gc=False):
     """What is already at stake when an order is sized."""
 
     open_risk: float
@@ -42,7 +46,7 @@ class Exposure(NamedTuple):
     """In the order's symbol and direction, other people's included."""
 
 
-class Approval(NamedTuple):
+class Approval(Struct, frozen=True, gc=False):
     lots: float
     price: float
     stop_loss: float
@@ -52,6 +56,8 @@ class Approval(NamedTuple):
 class Guard:
     def __init__(self, risk: RiskSettings, state: GuardState, announce: Announce) -> None:
         self.risk, self.state, self._announce = risk, state, announce
+        self._kept_of_day, self._kept_of_peak = 1 - risk.daily_loss, 1 - risk.drawdown
+        self._kept_of_deposit = risk.total_loss and 1 - risk.total_loss
 
     def halt_reason(self) -> Reason | None:
         """The loss limit that is in force, if any. While one is, our positions are closed."""
@@ -61,21 +67,29 @@ class Guard:
 
     def allowances(self, equity: float) -> dict[Reason, float]:
         """How much more may be lost before each limit."""
-        risk, state = self.risk, self.state
-        left = {
-            Reason.DAILY_LOSS: equity - state.day_start_equity * (1 - risk.daily_loss),
-            Reason.DRAWDOWN: equity - state.peak_equity * (1 - risk.drawdown),
-        }
-        if risk.total_loss:
-            initial = risk.initial_balance or state.initial_balance
-            left[Reason.TOTAL_LOSS] = equity - state.transfers - initial * (1 - risk.total_loss)
-        return left
+        return {limit: left for limit, left in zip(_LIMITS, self._left(equity), strict=True) if left < inf}
+
+    def _left(self, equity: float) -> tuple[float, float, float]:
+        """For each of `_LIMITS`."""
+        state, total = self.state, inf
+        if self._kept_of_deposit:
+            deposit = self.risk.initial_balance or state.initial_balance
+            total = equity - state.transfers - deposit * self._kept_of_deposit
+        return (
+            equity - state.day_start_equity * self._kept_of_day,
+            equity - state.peak_equity * self._kept_of_peak,
+            total,
+        )
 
     def judge(self, equity: float, lowest_equity: float, lowest_was_today: bool) -> None:
         """Trip the limits that the account has reached since it was last judged."""
-        for limit, left in self.allowances(lowest_equity).items():
-            if left <= 0 and (lowest_was_today or limit is not Reason.DAILY_LOSS or left + equity <= lowest_equity):
-                self._trip(limit)
+        daily, drawdown, total = self._left(lowest_equity)
+        if daily <= 0.0 and (lowest_was_today or daily + equity <= lowest_equity):
+            self._trip(Reason.DAILY_LOSS)
+        if drawdown <= 0.0:
+            self._trip(Reason.DRAWDOWN)
+        if total <= 0.0:
+            self._trip(Reason.TOTAL_LOSS)
         if equity > self.state.peak_equity:
             self.state.peak_equity = equity
 
@@ -105,37 +119,37 @@ class Guard:
         self, proposal: Proposal, terms: Terms, quote: Quote, account: Account, exposure: Exposure
     ) -> Approval | Reason:
         """The largest order within every limit and no larger than proposed, or the reason for none."""
-        side, lots, stop_distance, target_distance, hold_bars = proposal
-        spec = terms.spec
+        side, lots = 1.0 if proposal.side > 0 else -1.0, float(proposal.lots)
+        stop_distance, target_distance = float(proposal.stop_distance), float(proposal.target_distance)
+        spec, risk, equity, bid, spread = terms.spec, self.risk, account.equity, quote.bid, quote.spread
         # Written so that NaN fails each comparison.
-        if not (0 < lots < inf and 0 < stop_distance < quote.bid and 0 < target_distance < quote.bid):
+        if not (0.0 < lots < inf and 0.0 < stop_distance < bid and 0.0 < target_distance < bid):
             return Reason.INVALID_ACTION
-        levels = bracket_levels(spec, side, quote.bid, quote.spread, float(stop_distance), float(target_distance))
-        stop_loss, take_profit = tidy(levels[0]), tidy(levels[1])
-        if not (0 <= hold_bars < 2**31 and min(stop_loss, take_profit) > 0):
+        stop_loss, take_profit = bracket_levels(spec, side, bid, spread, stop_distance, target_distance)
+        stop_loss, take_profit = tidy(stop_loss), tidy(take_profit)
+        if not (0 <= proposal.hold_bars < 2**31 and stop_loss > 0.0 and take_profit > 0.0):
             return Reason.INVALID_ACTION
-        if not levels_allowed(spec, side, quote.bid, quote.spread, stop_loss, take_profit):
+        if not levels_allowed(spec, side, bid, spread, stop_loss, take_profit):
             return Reason.INVALID_ACTION
 
-        price = tidy(opening_price(side, quote.bid, quote.spread))
+        price = tidy(opening_price(side, bid, spread))
         loss_per_lot = terms.loss_at_stop(side, price + side * terms.slippage, stop_loss)
-        allowances = self.allowances(account.equity)
-        risk_left = min(self.risk.open_total * account.equity, *allowances.values()) - exposure.open_risk
-        margin_left = self.risk.margin * account.equity - account.margin - exposure.unseen_margin
-        most_lots = {
-            Reason.BELOW_MIN_LOT: float(lots),
-            Reason.TRADE_RISK: self.risk.per_trade * account.equity / loss_per_lot,
-            Reason.OPEN_RISK: risk_left / loss_per_lot,
-            Reason.MARGIN: margin_left / terms.margin(price),
-            Reason.VOLUME_LIMIT: (spec.direction_limit_lots or inf) - exposure.lots_on_side,
-        }
-        lots = tidy(tradable_lots(spec, min(most_lots.values())))
-        if lots > 0:
+        most_lots = (  # For each of `_SIZE_REASONS`.
+            lots,
+            risk.per_trade * equity / loss_per_lot,
+            (min(risk.open_total * equity, min(self._left(equity))) - exposure.open_risk) / loss_per_lot,
+            (risk.margin * equity - account.margin - exposure.unseen_margin) / terms.margin(price),
+            (spec.direction_limit_lots or inf) - exposure.lots_on_side,
+        )
+        lots = tidy(tradable_lots(spec, min(most_lots)))
+        if lots > 0.0:
             return Approval(lots, price, stop_loss, take_profit)
-        reason = next(reason for reason, most in most_lots.items() if not tradable_lots(spec, most) > 0)
+        reason = next(
+            why for why, most in zip(_SIZE_REASONS, most_lots, strict=True) if not tradable_lots(spec, most) > 0
+        )
         if reason is Reason.OPEN_RISK and not exposure.open_risk:
             # Nothing is open, so an allowance is spent. Halting says so; otherwise we would idle just short of it.
-            for limit, left in allowances.items():
+            for limit, left in self.allowances(equity).items():
                 if left < spec.min_lots * loss_per_lot:
                     self._trip(limit)
         return self.halt_reason() or reason

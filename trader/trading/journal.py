@@ -2,16 +2,23 @@
 
 import json
 import sqlite3
+import weakref
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from trader.errors import InputError
 
 JOURNAL_FORMAT = 1
 JOURNAL_NAME = "journal.sqlite"
+_ROWS_A_STATEMENT = 20
+"""A statement of many rows takes half the time for each."""
+
+type Row = tuple[Any, ...]
 
 SCHEMA = f"""
 BEGIN;
@@ -42,15 +49,13 @@ CREATE VIEW trades AS
 SELECT
     o.symbol,
     iif(o.side > 0, 'buy', 'sell') AS side,
-    round(total(d.lots) FILTER (WHERE d.kind = 'entry'), 8) AS lots,
+    round(total(d.entry_lots), 8) AS lots,
     min(d.time) AS open_time,
-    round(total(d.lots * d.price) FILTER (WHERE d.kind = 'entry') / total(d.lots) FILTER (WHERE d.kind = 'entry'), 8)
-        AS open_price,
+    round(total(d.entry_lots * d.price) / total(d.entry_lots), 8) AS open_price,
     o.stop_loss,
     o.take_profit,
     max(d.time) AS close_time,
-    round(total(d.lots * d.price) FILTER (WHERE d.kind = 'exit') / total(d.lots) FILTER (WHERE d.kind = 'exit'), 8)
-        AS close_price,
+    round(total(d.exit_lots * d.price) / total(d.exit_lots), 8) AS close_price,
     o.close_reason AS exit_reason,
     round(total(d.profit + d.commission + d.swap), 2) AS profit,
     round(total(d.commission), 2) AS commission,
@@ -60,7 +65,21 @@ SELECT
     o.bar_time,
     o.hold_bars,
     max(d.comment) FILTER (WHERE d.kind = 'exit') AS comment
-FROM orders AS o JOIN deals AS d ON d.position_id = o.position_id
+FROM orders AS o JOIN (
+    -- Some brokers close and reopen a position at rollover. Those deals count for money, but not for size or price.
+    SELECT
+        *,
+        iif(cause = 'broker' AND EXISTS (
+            SELECT 1 FROM deals AS earlier
+            WHERE earlier.position_id = deals.position_id AND earlier.ticket < deals.ticket AND earlier.kind = 'entry'
+        ), 0, lots * (kind = 'entry')) AS entry_lots,
+        iif(cause = 'broker' AND EXISTS (
+            SELECT 1 FROM deals AS later
+            WHERE later.position_id = deals.position_id AND later.ticket > deals.ticket
+                AND later.kind = 'entry' AND later.cause = 'broker'
+        ), 0, lots * (kind = 'exit')) AS exit_lots
+    FROM deals
+) AS d ON d.position_id = o.position_id
 WHERE o.state = 'closed'
 GROUP BY o.id
 ORDER BY open_time, o.symbol, o.side;
@@ -77,19 +96,20 @@ class Journal:
         with _damage_named(path):
             # The daemon opens it on one thread and then uses it on the scheduler's, never on both at once.
             self.connection = sqlite3.connect(path or ":memory:", check_same_thread=False)
+            self.close = weakref.finalize(self, self.connection.close)  # Also when opening or a replay fails.
             is_new = _format_of(self.connection, path) == 0
             self.connection.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'MEMORY'}")
             self.connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
             if is_new:
                 self.connection.executescript(SCHEMA)
-        self._waiting: defaultdict[str, dict[object, tuple[Any, ...]]] = defaultdict(dict)
+        self._waiting: defaultdict[str, dict[object, Row | Callable[[], Row]]] = defaultdict(dict)
 
     @property
     def has_waiting_rows(self) -> bool:
         return bool(self._waiting)
 
-    def put(self, table: str, key: object, row: tuple[Any, ...]) -> None:
-        """Add a row, in place of any earlier one with that key."""
+    def put(self, table: str, key: object, row: Row | Callable[[], Row]) -> None:
+        """Add a row, in place of any earlier one with that key. One that changes often can be made at the commit."""
         self._waiting[table][key] = row
 
     def put_meta(self, key: str, value: object) -> None:
@@ -101,12 +121,16 @@ class Journal:
     def commit(self) -> None:
         with self.connection:
             for table, rows in self._waiting.items():
-                places = ",".join("?" * len(next(iter(rows.values()))))
-                self.connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({places})", rows.values())
+                self._insert(table, [row() if callable(row) else row for row in rows.values()])
         self._waiting.clear()
 
-    def close(self) -> None:
-        self.connection.close()
+    def _insert(self, table: str, rows: list[Row]) -> None:
+        places = f"({','.join('?' * len(rows[0]))})"
+        statement = f"INSERT OR REPLACE INTO {table} VALUES {places}"
+        if in_bulk := len(rows) - len(rows) % _ROWS_A_STATEMENT:
+            values = batched(chain.from_iterable(rows[:in_bulk]), _ROWS_A_STATEMENT * len(rows[0]), strict=True)
+            self.connection.executemany(statement + f",{places}" * (_ROWS_A_STATEMENT - 1), values)
+        self.connection.executemany(statement, rows[in_bulk:])
 
 
 @contextmanager
@@ -116,7 +140,8 @@ def read_journal(folder: Path) -> Iterator[sqlite3.Connection]:
     missing = InputError(f"{folder} holds no journal. Name the folder of a replay, or a daemon's state folder.")
     if not path.is_file():
         raise missing
-    with _damage_named(path), closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+    uri = f"file:{quote(bytes(path.resolve()))}?mode=ro"  # `as_uri` would load an HTTP client, and slow `status`.
+    with _damage_named(path), closing(sqlite3.connect(uri, uri=True)) as connection:
         connection.execute("BEGIN")
         if not _format_of(connection, path) or read_meta(connection, "run") is None:
             raise missing

@@ -15,7 +15,7 @@ MOST_MISSED_BARS = 2000
 USUAL_SPREAD_BARS = 101
 
 
-@dataclass
+@dataclass(slots=True)
 class Lane:
     symbol: str
     timeframe: Timeframe
@@ -64,16 +64,18 @@ class Lane:
 
     def note(self, journal: Journal, bar: BarRow, reason: Reason, signal: float = 0.0, detail: str = "") -> None:
         self.last_reason, self.last_detail = reason, detail
-        journal.put("decisions", (self.symbol, bar[0]), (self.symbol, *bar, reason, signal, detail))
+        time, open_, high, low, close, volume, spread_points = bar
+        row = self.symbol, time, open_, high, low, close, volume, spread_points, reason, signal, detail
+        journal.put("decisions", (self.symbol, time), row)
 
     def is_fresh(self, feed: Feed, now: int) -> bool:
         """A bar is known to have closed at the next one's first tick, which on daily bars can be hours in."""
-        seconds = self.timeframe.seconds
-        return now - feed.forming_since(self.symbol) <= max(30, seconds // (10 if seconds < DAY_SECONDS else 4))
+        age, seconds = now - feed.forming_since(self.symbol), self.timeframe.seconds
+        return age <= 30 or age <= seconds // (10 if seconds < DAY_SECONDS else 4)
 
     def is_wide(self, quote: Quote, terms: Terms, multiple: float) -> bool:
         """Whether the spread is above that multiple of its usual level, which is taken to be 3 points or more."""
-        if quote.spread <= multiple * (3 * terms.point):
+        if quote.spread <= multiple * (3.0 * terms.point):
             return False
         median_points = sorted(self._spreads_points)[len(self._spreads_points) // 2]
         return bool(quote.spread > multiple * terms.spread(median_points, quote.bid))

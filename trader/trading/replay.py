@@ -45,7 +45,7 @@ def replay(
 ) -> Journal:
     """Trade each market with its agent, from `start_time` to the last bar, where what is still open is closed.
 
-    Returns the open journal, for `read_results(journal.connection)`. With no path it is in memory.
+    Returns the open journal, for `take_results`. With no path it is in memory.
     """
     playback = play_back(config, markets, start_time)
     if not len(playback):
@@ -73,7 +73,7 @@ def replay(
     for done in range(1, len(playback) + 1):
         while engine.review_next(learn=learn):
             pass
-        engine.step(is_last=not playback.advance())
+        engine.step(is_last=not playback.advance(), settle=False)
         if done % BARS_A_COMMIT == 0 or playback.finished:
             if not engine.commit():
                 raise InputError(f"{journal_path} cannot be written. Free some space, or choose another --out.")

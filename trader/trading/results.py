@@ -1,8 +1,10 @@
 """What a journal says happened: its tables, and the figures that sum it up."""
 
 import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ import pandas as pd
 
 from trader.broker.protocol import Deal
 from trader.market.bars import iso_time
-from trader.trading.journal import read_journal, read_meta
+from trader.trading.journal import Journal, read_journal, read_meta
 from trader.trading.run_info import RunInfo
 from trader.trading.statistics import compute_statistics
 
@@ -75,7 +77,7 @@ def read_results(connection: sqlite3.Connection) -> Results:
         decisions=table("decisions ORDER BY symbol, bar_time"),
         learning=table("learning ORDER BY symbol, bar_time"),
         events=table("events ORDER BY rowid"),
-        deals=list(map(Deal._make, connection.execute(OUR_DEALS))),
+        deals=list(starmap(Deal, connection.execute(OUR_DEALS))),
         ambiguous_trades=(read_meta(connection, "simulated_broker") or {}).get("ambiguous_exits"),
     )
 
@@ -84,3 +86,9 @@ def load_results(folder: Path) -> Results:
     """Of a replay's or a daemon's folder. The daemon may be running."""
     with read_journal(folder) as connection:
         return read_results(connection)
+
+
+def take_results(journal: Journal) -> Results:
+    """Read a finished replay's journal, and close it."""
+    with closing(journal):
+        return read_results(journal.connection)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from trader.broker.protocol import Deal, DealKind
 from trader.market.bars import DAY_SECONDS, Floats, Ints
 from trader.rules.values import cents
 
-Statistics: TypeAlias = dict[str, int | float | None]
+type Statistics = dict[str, int | float | None]
 """Ready for JSON. Shares are fractions, losses are negative, and a figure that has no value is None."""
 
 _YEAR_SECONDS = 365.25 * DAY_SECONDS
@@ -96,8 +96,8 @@ def _total(money: Floats) -> float:
     return cents(math.fsum(money.tolist()))
 
 
-def _ratio(numerator: float, denominator: float) -> float | None:
-    return float(numerator / denominator) if denominator else None
+def _ratio(numerator: SupportsFloat, denominator: SupportsFloat) -> float | None:
+    return float(numerator) / float(denominator) if denominator else None
 
 
 def growth(deposit: float, values: Floats, transferred: Floats) -> Floats:

@@ -15,6 +15,7 @@ from trader.trading.lane import Lane
 WATCHING_SECONDS = 30
 """Equity read this recently stands for the day's start; otherwise that is rebuilt."""
 LONGEST_RETRY_SECONDS = 60
+_DONE = Reply(Status.DONE)
 
 
 class Supervisor:
@@ -41,19 +42,19 @@ class Supervisor:
         book, state = self._book, self._guard.state
         book.sync(now)
         self._judge(now, prices_since)
-        self._report_permission()
+        if book.account.trading_disabled != self._trading_disabled:
+            self._report_permission(book.account.trading_disabled)
         state.flattening = state.flattening and bool(book.plans)
         reason = close_all_for or self._guard.halt_reason() or (state.flattening and "flatten")
         reason = reason or (self._calendar.is_weekend(now) and Reason.WEEKEND)
-        acted = False
+        acted, lanes = False, self._lanes
         for plan in book.plans:
-            if not plan.close_reason:
-                is_due = 0 < plan.due_bar_count <= self._lanes[plan.order.symbol].bar_count
-                if reason or is_due:
-                    plan.close_reason = reason or "holding_time"
-                    book.record(plan)
+            lane = lanes.get(plan.order.symbol)  # It has none while its model is being trained.
+            if not plan.close_reason and (reason or (lane is not None and 0 < plan.due_bar_count <= lane.bar_count)):
+                plan.close_reason = reason or "holding_time"
+                book.record(plan)
             position = plan.position
-            if position and (plan.close_reason or not position.stop_loss) and now >= plan.retry_time:
+            if position is not None and (plan.close_reason or position.stop_loss == 0.0) and now >= plan.retry_time:
                 self._mend(plan, position, now)
                 acted = True
         if acted:
@@ -77,17 +78,16 @@ class Supervisor:
         self.lowest_equity, book.lowest_equity = min(self.lowest_equity, book.lowest_equity), inf
         self._last_seen = now, equity
 
-    def _report_permission(self) -> None:
-        if (problem := self._book.account.trading_disabled) != self._trading_disabled:
-            self._trading_disabled = problem
-            if problem:
-                self._announce("error", Reason.TRADING_DISABLED, problem, "")
-            else:
-                self._announce("info", "trading_enabled", "Trading is allowed again.", "")
+    def _report_permission(self, problem: str) -> None:
+        self._trading_disabled = problem
+        if problem:
+            self._announce("error", Reason.TRADING_DISABLED, problem, "")
+        else:
+            self._announce("info", "trading_enabled", "Trading is allowed again.", "")
 
     def _mend(self, plan: Plan, position: Position, now: int) -> None:
         """Give a position back its stop, or close it."""
-        reply = Reply(Status.DONE)
+        reply = _DONE
         if not position.stop_loss and plan.order.stop_loss:
             # The target goes back too, unless the broker refuses it.
             for take_profit in dict.fromkeys([position.take_profit or plan.order.take_profit, position.take_profit]):

@@ -22,7 +22,7 @@ def indicators(bars: Bars) -> list[Floats]:
     return [rsi(bars.close), cci(*prices), atr(*prices), *macd(bars.close)]
 
 
-def _bar_rows(bars: Bars, _: Volatility) -> Rows:
+def _bar_rows(bars: Bars, _: Volatility, first: int) -> Rows:
     """Weekdays and months are numbered as in MQL5: Sunday is 0 and January is 1."""
     columns = [
         *(price - bars.open for price in (bars.close, bars.high, bars.low)),
@@ -32,7 +32,7 @@ def _bar_rows(bars: Bars, _: Volatility) -> Rows:
         bars.time.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12 + 1,
         *indicators(bars),
     ]
-    return np.column_stack(columns).astype(np.float32)
+    return np.column_stack(columns)[first:].astype(np.float32)
 
 
 BAR_LAYOUT = StateLayout(

@@ -84,8 +84,9 @@ class CemAgent:
         learned = {"counts": self._counts.copy(), "policy": self._policy.copy(), "unused": self._unused.copy()}
         return Model(self._info.model_copy(update=changes), self._states._asdict() | learned)
 
-    def _rows(self, bars: Bars, _: Volatility) -> Rows:
-        return np.column_stack([self._states.clusters(bars, self._settings), typical_range(bars)]).astype(np.float32)
+    def _rows(self, bars: Bars, _: Volatility, first: int) -> Rows:
+        columns = self._states.clusters(bars, self._settings), typical_range(bars)
+        return np.column_stack(columns)[first:].astype(np.float32)
 
     def _refresh(self) -> None:
         """From uniform again, as a settled policy no longer tries the other answers."""

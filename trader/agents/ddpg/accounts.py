@@ -17,7 +17,7 @@ class Accounts(NamedTuple):
     """In budgets for one trade."""
 
     @classmethod
-    def flat(cls, max_hold_bars: int, count: int) -> "Accounts":
+    def flat(cls, max_hold_bars: int, count: int) -> Accounts:
         return cls(*np.zeros((2, max_hold_bars, count)))
 
     def overlap(self, hold_bars: Ints) -> Floats:
@@ -32,11 +32,12 @@ class Accounts(NamedTuple):
         """The overlap at a few holding times, and the room used. All zeros with nothing open."""
         return np.vstack([act.overlap_shares(len(self.exposure)) @ self.exposure, 1 - room]).T
 
-    def a_bar_after(self, size: Floats, hold_bars: Ints) -> "Accounts":
+    def a_bar_after(self, size: Floats, hold_bars: Ints) -> Accounts:
         """With a new trade on each; a size of 0 is none."""
         held, after = self._held(hold_bars)[1:], Accounts.flat(*self.exposure.shape)
-        after.exposure[:-1] = self.exposure[1:] + held * (size / hold_bars**0.5)
-        after.risk[:-1] = self.risk[1:] + held * np.abs(size)
+        for total, before, added in zip(after, self, (size / hold_bars**0.5, np.abs(size)), strict=True):
+            np.multiply(held, added, out=total[:-1])
+            total[:-1] += before[1:]
         return after
 
     def _held(self, hold_bars: Ints) -> Floats:

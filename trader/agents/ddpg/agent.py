@@ -157,9 +157,9 @@ class DdpgAgent:
         actions = self._shadow.actions(first, end)
         self._record, self._last_good = self._online.refit(self._record, block), self._learner.export_state()
         self._forget_actions()
-        predicted = simulator.predicted_results(self._learner, first, actions)
+        predicted = float(simulator.predicted_results(self._learner, first, actions).mean())
         spread = float(act.signals(actions).std())
-        return Review(Health(self._learner.critic_loss(), predicted.mean(), outcomes[0].mean(), spread), notices)
+        return Review(Health(self._learner.critic_loss(), predicted, outcomes[0].mean(), spread), notices)
 
     def _start_afresh(self) -> Notice:
         skill, profit = self._record.evidence.skill, self._record.evidence.profit
@@ -175,9 +175,7 @@ class DdpgAgent:
         return Notice("market_changed", message, is_warning=True)
 
     def _check_outputs(self, index: int) -> list[Notice]:
-        fault = act.output_fault(
-            self._simulator.flat_actions(self._learner, index - _WATCHED_BARS, index, masked=False)
-        )
+        fault = act.output_fault(self._shadow.raw_actions(index - _WATCHED_BARS, index))
         is_news = fault and fault != self._record.output_fault
         self._record = self._record.changed(output_fault=fault)
         message = f"Over the last {_WATCHED_BARS} bars {fault}. Train it again, or use `trader rollback`."

@@ -45,7 +45,7 @@ class Tally:
     def has_ended(self) -> bool:
         return self.doubt >= _DOUBT_ENDS_EDGE
 
-    def after(self, value: float, start_time: int, reach: float = 1.0) -> "Tally":
+    def after(self, value: float, start_time: int, reach: float = 1.0) -> Tally:
         """`reach` widens the error, for trades that last longer than `covariance` allows for."""
         doubt = 0.0
         if (self.doubt or self.t >= EARNING_T) and self.t > 1:
@@ -85,7 +85,7 @@ class Evidence:
         trust = (_DOUBT_ENDS_EDGE - max(self.profit.doubt, self.skill.doubt)) / (_DOUBT_ENDS_EDGE - _DOUBT_CUTS_SIZE)
         return _FIRST_SIZE + (1 - _FIRST_SIZE) * max(0.0, min(1.0, support, trust))
 
-    def after(self, outcomes: Floats, times: Ints, max_hold_bars: int) -> "Evidence":
+    def after(self, outcomes: Floats, times: Ints, max_hold_bars: int) -> Evidence:
         """With the shadow trades decided at these times. A result is 0 where there was no trade."""
         results, reach = outcomes[0], max(1.0, max_hold_bars / (2 * BLOCK_BARS))
         profit, skill, blocks = self.profit, self.skill, max(1, round(len(results) / BLOCK_BARS))
@@ -94,7 +94,7 @@ class Evidence:
             profit, skill = profit.after(earned, time, reach), skill.after(foreseen, time)
         return Evidence(profit, skill, self.bars + len(results), self.trades + int(np.count_nonzero(results)))
 
-    def less_selection(self) -> "Evidence":
+    def less_selection(self) -> Evidence:
         """For the best of several checkpoints, which owes up to one standard error to having been picked."""
         return replace(self, profit=replace(self.profit, total=self.profit.total - self.profit.error))
 

@@ -24,21 +24,27 @@ class History:
     def __init__(self, layout: StateLayout, timeframe: Timeframe, keep_bars: int) -> None:
         self._layout, self._keep_bars = layout, keep_bars
         self._found = self._forecast_end = 0
+        self._found_time: int | None = None
         self._forecast: Forecast = ()
         self.bars = Bars.empty(timeframe)
         self.deviation: Floats = np.empty(0)
         self.rows: Rows = np.empty((0, layout.size), np.float32)
         """The state at each bar: the layout's inputs, then any forecast."""
-        self._stores: list[NDArray[Any]] = [*(getattr(self.bars, name) for name in COLUMNS), self.deviation, self.rows]
+        self.forecast_moves: Floats = np.empty(0)
+        """That forecast times the deviation. Runs of it are read far faster than a column of `rows`."""
+        columns = (getattr(self.bars, name) for name in COLUMNS)
+        self._stores: list[NDArray[Any]] = [*columns, self.deviation, self.rows, self.forecast_moves]
 
     def find(self, bar_time: int) -> int:
         """The index of the last bar that opens at or before `bar_time`; -1 if there is none."""
+        if bar_time == self._found_time:
+            return self._found
         index, times = self._found + 1, self.bars.time
         if not (index < len(times) and times.item(index) == bar_time):  # Bars mostly come one after another.
             index = self.bars.count_before(bar_time + 1) - 1
         if index > self._found:
-            self._found = index
-        if self._forecast_end < min(index + AHEAD_BARS, len(self.rows)):
+            self._found, self._found_time = index, bar_time
+        if self._forecast_end < index + AHEAD_BARS and self._forecast_end < len(times):
             self._fill_forecasts()
         return index
 
@@ -48,28 +54,30 @@ class History:
 
     def _fill_forecasts(self) -> None:
         """Only a little ahead: a replay knows all its bars from the start, and changes its forecast as it goes."""
-        rows = self.rows[self._forecast_end : self._found + 2 * AHEAD_BARS]
+        span = slice(self._forecast_end, self._found + 2 * AHEAD_BARS)
+        rows = self.rows[span]
         self._forecast_end += len(rows)
         if self._layout.has_forecast:
-            rows[:, -1] = predict(self._forecast, rows) / FORECAST_UNIT
+            rows[:, -1] = forecasts = predict(self._forecast, rows) / FORECAST_UNIT
+            self.forecast_moves[span] = forecasts * self.deviation[span]
 
     def extend(self, bars: Bars) -> None:
         if len(self.bars):
             bars = bars.between(int(self.bars.time[-1]) + 1, None)
         if not len(bars):
             return
-        start = self._make_room(len(bars))
+        start, self._found_time = self._make_room(len(bars)), None
         end = start + len(bars)
         for store, name in zip(self._stores, COLUMNS, strict=False):
             store[start:end] = getattr(bars, name)
-        *columns, self.deviation, self.rows = (store[:end] for store in self._stores)
+        *columns, self.deviation, self.rows, self.forecast_moves = (store[:end] for store in self._stores)
         self.bars = Bars(self.bars.timeframe, *columns)
         for first in range(start, end, _CHUNK_BARS):
             known, last = min(first, WINDOW_BARS), first + _CHUNK_BARS
             window = self.bars[first - known : last]
             deviations = volatility(window)
             self.deviation[first:last] = deviations.ahead[known:]
-            self.rows[first:last, : len(self._layout.names)] = self._layout.rows(window, deviations)[known:]
+            self.rows[first:last, : len(self._layout.names)] = self._layout.rows(window, deviations, known)
 
     def _make_room(self, count: int) -> int:
         """Returns where the next `count` bars go."""

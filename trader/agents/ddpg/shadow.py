@@ -20,22 +20,29 @@ class Shadow:
     def forget(self) -> None:
         """To be called when the model or the history changes."""
         self._acted = self._traded = range(0)
-        self._actions: Rows = np.empty((0, act.ACTION_SIZE), np.float32)
+        self._actions: Rows = np.empty((2, 0, act.ACTION_SIZE), np.float32)
         self._outcomes: Floats = np.empty((2, 0))
 
     def actions(self, first: int, end: int) -> Rows:
+        """Nothing where entries are barred."""
+        return np.asarray(self._both(first, end)[1])
+
+    def raw_actions(self, first: int, end: int) -> Rows:
+        return np.asarray(self._both(first, end)[0])
+
+    def _both(self, first: int, end: int) -> Rows:
         if first not in self._acted or end > self._acted.stop:
             self._acted = self._span(first, end, self._acted, len(self._simulator.history.bars))
-            self._actions = self._simulator.flat_actions(self._learner, first, self._acted.stop)
-        return self._actions[first - self._acted.start : end - self._acted.start]
+            raw = self._simulator.flat_actions(self._learner, first, self._acted.stop, masked=False)
+            self._actions = np.array([raw, self._simulator.masked(first, raw)])
+        return self._actions[:, first - self._acted.start : end - self._acted.start]
 
     def outcomes(self, first: int, end: int) -> Floats:
         """As `Simulator.shadow_trade` gives them."""
         if first not in self._traded or end > self._traded.stop:
             simulator = self._simulator
             self._traded = self._span(first, end, self._traded, len(simulator.history.bars) - simulator.outcome_bars)
-            actions = simulator.flat_actions(self._learner, first, self._traded.stop)
-            self._outcomes = simulator.shadow_trade(first, actions)
+            self._outcomes = simulator.shadow_trade(first, self.actions(first, self._traded.stop))
         return self._outcomes[:, first - self._traded.start : end - self._traded.start]
 
     def _span(self, first: int, end: int, earlier: range, limit: int) -> range:

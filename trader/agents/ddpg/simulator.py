@@ -50,8 +50,12 @@ class Simulator:
         """What the actor would do at these bars with nothing open; if `masked`, nothing where entries are barred."""
         sides = np.zeros((end - first, act.SIDE_SIZE), np.float32)
         actions = learner.act_many(self.history.rows[first:end], sides, target=True)
-        if masked:
-            actions[~self._may_enter(slice(first, end)), : act.HOLD] = 0
+        return self.masked(first, actions) if masked else actions
+
+    def masked(self, first: int, actions: Rows) -> Rows:
+        """The actions from bar `first` on, with no size where entries are barred."""
+        actions = actions.copy()
+        actions[~self._may_enter(slice(first, first + len(actions))), : act.HOLD] = 0
         return actions
 
     def predicted_results(self, learner: Learner, first: int, actions: Rows) -> Rows:
@@ -104,18 +108,18 @@ class Simulator:
             size *= rng.random(count) < 2 * np.abs(size)
         after = before.a_bar_after(size, hold_bars)
         return Transitions(
-            state=self.history.rows[index],
+            state=self.history.rows.take(index, 0),
             action=actions,
             reward=reward,
-            next_state=self.history.rows[index + 1],
+            next_state=self.history.rows.take(index + 1, 0),
             side=before.side_input(room),
             next_side=after.side_input(self._room(after) * self._may_enter(index + 1)),
         )
 
     def may_enter_after(self, bar_time: Values) -> Values:
         """The guard bars entries around rollover, where bid bars show an edge that the real spread takes away."""
-        from_midnight = abs((bar_time + self._bar_seconds + DAY_SECONDS // 2) % DAY_SECONDS - DAY_SECONDS // 2)
-        return from_midnight >= self._rollover_seconds
+        time_of_day = (bar_time + self._bar_seconds) % DAY_SECONDS
+        return (time_of_day >= self._rollover_seconds) & (time_of_day <= DAY_SECONDS - self._rollover_seconds)
 
     def _may_enter(self, index: Ints | slice) -> NDArray[np.bool_]:
         return np.asarray(self.may_enter_after(self.history.bars.time[index]))
@@ -143,9 +147,12 @@ class Simulator:
 
         Later bars count for less, as a later trade could take them with better knowledge.
         """
-        ahead = np.arange(self.settings.max_hold_bars)[:, None]
-        moves = self.history.rows[:, -1][index + ahead] * self.history.deviation[index + ahead]
-        return np.asarray((moves * (FORECAST_UNIT * self.settings.drift_discount**ahead)).cumsum(axis=0))
+        moves, drift = self.history.forecast_moves, np.empty((self.settings.max_hold_bars, len(index)))
+        total: Values = 0.0
+        for ahead, row in enumerate(drift):
+            weight = FORECAST_UNIT * self.settings.drift_discount**ahead
+            total = np.add(total, moves[ahead:].take(index) * weight, out=row)
+        return drift
 
     def _payoffs(
         self, index: Ints, side: Values, actions: Floats, hold_bars: Ints, drift: Floats | None = None

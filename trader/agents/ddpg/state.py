@@ -18,6 +18,8 @@ Rows = NDArray[np.float32]
 WARM_UP_BARS = 100
 """Rows before this many bars mean little."""
 WINDOW_BARS = 896
+_SHORT_WINDOW_BARS = 104
+"""Enough for all but the indicators."""
 _CLIP = 4.0
 _LAGS = range(1, 25)
 _SPANS = (2, 3, 4, 6, 8, 12, 16, 24, 48, 96)
@@ -26,7 +28,8 @@ _ARTICLE_BARS = 20
 
 class StateLayout(NamedTuple):
     names: tuple[str, ...]
-    rows: Callable[[Bars, Volatility], Rows]
+    rows: Callable[[Bars, Volatility, int], Rows]
+    """For the bars from that index on."""
     has_forecast: bool = False
 
     @property
@@ -68,8 +71,9 @@ _DAY_WAVES = np.hstack([np.sin(_ANGLES), np.cos(_ANGLES)]) * 2**0.5
 _CLOCK = np.hstack([_DAY_WAVES, _HOURS - _HOURS.mean()])
 
 
-def _compact_rows(bars: Bars, volatility: Volatility) -> Rows:
-    deviation = volatility.usual
+def _compact_rows(bars: Bars, volatility: Volatility, first: int) -> Rows:
+    indicators, start = _indicators(bars, volatility.level), max(0, first - _SHORT_WINDOW_BARS)
+    bars, deviation = bars[start:], volatility.usual[start:]
     returns = np.clip(np.diff(bars.close, prepend=bars.close[:1]) / deviation, -_CLIP, _CLIP)
     volume = _relative_volume(bars)
     coming = bars.time + bars.timeframe.seconds
@@ -78,17 +82,18 @@ def _compact_rows(bars: Bars, volatility: Volatility) -> Rows:
         *(moving_average(returns, span) * span**0.5 for span in _SPANS),
         _lagged(volume, 3),
         moving_average(volume, 6) * 2,
-        *_indicators(bars, volatility.level),
+        *(indicator[start:] for indicator in indicators),
         (bars.high - np.maximum(bars.open, bars.close)) / deviation * 3 - 1,
         (np.minimum(bars.open, bars.close) - bars.low) / deviation * 3 - 1,
         (np.abs(returns) - 0.8) / 0.6,
         _CLOCK[coming % DAY_SECONDS // 3600],
         _DAYS[_weekday(coming)] - _DAYS[:5].mean(),
     ]
-    return np.clip(np.column_stack(columns), -_CLIP, _CLIP).astype(np.float32)
+    rows: Floats = np.column_stack(columns)[first - start :]
+    return rows.clip(-_CLIP, _CLIP).astype(np.float32)
 
 
-def _article_rows(bars: Bars, volatility: Volatility) -> Rows:
+def _article_rows(bars: Bars, volatility: Volatility, first: int) -> Rows:
     deviation = volatility.level
     month = bars.time.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
     columns = [
@@ -99,8 +104,8 @@ def _article_rows(bars: Bars, volatility: Volatility) -> Rows:
         (month - 5.5) / 3.5,
         *_indicators(bars, deviation),
     ]
-    by_bar = np.stack([_lagged(np.clip(column, -_CLIP, _CLIP), _ARTICLE_BARS) for column in columns], axis=2)
-    return by_bar.reshape(len(bars), -1).astype(np.float32)
+    by_bar = np.stack([_lagged(np.clip(column, -_CLIP, _CLIP), _ARTICLE_BARS)[first:] for column in columns], axis=2)
+    return by_bar.reshape(len(by_bar), -1).astype(np.float32)
 
 
 _INDICATOR_NAMES = ("RSI", "CCI", "ATR", "MACD", "MACD signal")

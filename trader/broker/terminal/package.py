@@ -27,7 +27,7 @@ class _Link:
 class Record(tuple[Any, ...]):
     """Like the package's records, a tuple with `_asdict` that has no `_fields` and cannot be pickled."""
 
-    def __new__(cls, fields: dict[str, Any]) -> "Record":
+    def __new__(cls, fields: dict[str, Any]) -> Record:
         record = super().__new__(cls, fields.values())
         vars(record).update(fields)
         return record
@@ -63,7 +63,7 @@ def utc_time() -> Any:
 
 def _positional(function: str, *kinds: type | tuple[type, ...]) -> Callable[..., Any]:
     def call(*arguments: Any, **options: Any) -> Any:
-        if options or len(arguments) != len(kinds) or not all(map(isinstance, arguments, kinds)):
+        if options or len(arguments) != len(kinds) or not all(map(isinstance, arguments, kinds, strict=True)):
             return _fail(-2, "Invalid arguments")
         return _call(function, *(each.timestamp() if isinstance(each, datetime) else each for each in arguments))
 

@@ -89,7 +89,7 @@ class State:
 
     def tick_record(self, symbol: str) -> Json:
         quote, digits = self.broker.quote(symbol), self.broker.terms(symbol).spec.digits
-        time, bid, spread = quote or (0, 0.0, 0.0)
+        time, bid, spread = (quote.time, quote.bid, quote.spread) if quote else (0, 0.0, 0.0)
         return {"time": time, "bid": bid, "ask": round(bid + spread, digits), "last": 0.0, "time_msc": 1000 * time}
 
     def symbol_record(self, symbol: str) -> Json:
