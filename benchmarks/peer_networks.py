@@ -4,7 +4,9 @@ An update is: target forward, critic and encoder step, actor step, soft update, 
 already on their device.
 """
 
+import functools
 import json
+import os
 import sys
 import time
 
@@ -86,19 +88,33 @@ def with_jax(timed):
     return figures
 
 
-def with_torch(timed):
+def with_torch(timed, device, graphs):
     import torch
 
+    def prepared(call):
+        """As one CUDA graph, if asked for, which is PyTorch's cure for many small launches."""
+        if not graphs:
+            return call
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(3):
+                call()
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            result = call()
+        return lambda: graph.replay() or result
+
     torch.set_flush_denormal(True)
+    tensor = functools.partial(torch.tensor, device=device)
     act, loss = article_networks(torch.stack, torch.cat, torch.nn.functional.leaky_relu, torch.sigmoid)
-    online = [[torch.tensor(w, requires_grad=True) for w in initial(shapes)] for shapes in (ACTOR, CRITIC)]
+    online = [[tensor(w, requires_grad=True) for w in initial(shapes)] for shapes in (ACTOR, CRITIC)]
     target = [[w.detach().clone() for w in weights] for weights in online]
-    adam = torch.optim.Adam(online[0] + online[1], 3e-4, fused=True)
-    one = [torch.tensor(x) for x in batch(1)[:2]]
+    adam = torch.optim.Adam(online[0] + online[1], 3e-4, fused=True, capturable=graphs)
+    on_host = torch.tensor(batch(1, [STATE + SIDE])[0])
+    one = on_host.to(device)
     with torch.no_grad():
-        figures = {"act": timed(lambda: act(online[0], *one).numpy())}
+        action = prepared(functools.partial(act, online[0], one[:, :STATE], one[:, STATE:]))
+        figures = {"act": timed(lambda: (one.copy_(on_host), action().cpu().numpy()))}
     for size in BATCH_SIZES:
-        rows = [torch.tensor(x) for x in batch(size)]
+        rows = [tensor(x) for x in batch(size)]
 
         def update(rows=rows):
             adam.zero_grad()
@@ -107,7 +123,8 @@ def with_torch(timed):
             with torch.no_grad():
                 torch._foreach_lerp_(target[0] + target[1], online[0] + online[1], 0.005)
 
-        figures[f"update_{size}"] = timed(update)
+        update, wait = prepared(update), getattr(torch, device).synchronize
+        figures[f"update_{size}"] = timed(lambda update=update, wait=wait: (update(), wait()))
     return figures
 
 
@@ -193,12 +210,14 @@ def described_update_with_jax(timed, networks, settings):
     return timed(update)
 
 
-def main(peer, clock_name, described):
+def main(peer, device, clock_name, described):
     def timed(call):
         return microseconds_per_call(call, getattr(time, clock_name))
 
-    if peer == "torch":
-        return with_torch(timed)
+    if peer != "JAX":
+        return with_torch(timed, device, graphs=peer == "CUDA graphs")
+    # On a GPU, JAX would round the operands of products to 10 bits.
+    os.environ.update(JAX_PLATFORMS=device, JAX_DEFAULT_MATMUL_PRECISION="float32")
     updates = {work: described_update_with_jax(timed, **each) for work, each in json.loads(described).items()}
     return with_jax(timed) | updates
 

@@ -3,6 +3,7 @@
 python -m benchmarks.peers [--peer-python PYTHON] [--rounds 3] [--one-core]
 
 Each contender runs in a process of its own, in turn, and its best round counts. TRADER_DEVICE=pocl times PoCL.
+Where we run on an NVIDIA card the peers do too, and PyTorch also runs as CUDA graphs.
 """
 
 import argparse
@@ -11,9 +12,11 @@ import os
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 TARGETS = {"act": 2, "update_1": 4, "update_64": 2, "update_256": 2, "default_update": 2, "odd_sizes_update": 2}
+PEERS = {"cpu": ("JAX", "PyTorch"), "cuda": ("JAX", "PyTorch", "CUDA graphs")}
 TRAINING_BARS = 40_000
 
 
@@ -68,21 +71,21 @@ def main():
         print(json.dumps(time_ours(getattr(time, options.ours))))
         return
 
-    clock, rounds = choose_clock(options), {"trader": [], "jax": [], "torch": []}
+    clock, rounds = choose_clock(options), defaultdict(list)
     for _ in range(options.rounds):
         ours = run_module(sys.executable, "peers", "--ours", clock)
         rounds["trader"].append(ours["figures"])
-        for peer in ("jax", "torch"):
-            rounds[peer].append(
-                run_module(options.peer_python, "peer_networks", peer, clock, json.dumps(ours["described"]))
-            )
+        device = "cuda" if "NVIDIA" in ours["device"] else "cpu"
+        for peer in PEERS[device]:
+            arguments = peer, device, clock, json.dumps(ours["described"])
+            rounds[peer].append(run_module(options.peer_python, "peer_networks", *arguments))
 
     print(f"{ours['device']}; microseconds{' of CPU time on one core' if options.one_core else ''}")
-    print(f"{'':18}{'trader':>10}{'JAX':>10}{'PyTorch':>10}{'ratio':>8}{'target':>8}")
+    print(f"{'':18}{''.join(f'{name:>12}' for name in rounds)}{'ratio':>8}{'target':>8}")
     for work, target in TARGETS.items():
         best = [min(figures[work] for figures in runs) for runs in rounds.values() if work in runs[0]]
-        cells = "".join(f"{microseconds:10,.0f}" for microseconds in best)
-        print(f"{work:18}{cells:30}{min(best[1:]) / best[0]:7.2f}×{target:7}×")
+        cells = "".join(f"{microseconds:12,.0f}" for microseconds in best)
+        print(f"{work:18}{cells:{12 * len(rounds)}}{min(best[1:]) / best[0]:7.2f}×{target:7}×")
 
 
 if __name__ == "__main__":
