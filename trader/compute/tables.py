@@ -71,7 +71,8 @@ class Mailbox:
 
     def send(self, count: int) -> None:
         if not self._shared:
-            cl.enqueue_copy(self._queue, self.memory, self.rows[:count])
+            # Held, because pyopencl waits for a copy when its event is dropped.
+            self._sending = cl.enqueue_copy(self._queue, self.memory, self.rows[:count], is_blocking=False)
 
     def receive(self, count: int) -> Floats:
         """A view, good until the next launch."""
