@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.live.rig import Rig
 from tests.support import TRADER, random_bars
-from trader.market.bars import Timeframe
+from trader.market.bars import Timeframe, iso_time
 from trader.market.export import write_bars
 
 USUAL_BARS = 20_000
@@ -45,7 +46,7 @@ def write_markets(folder, count):
     write_bars(minutes, folder / "XAUUSD_M1.csv", 2)
 
 
-def work(folder):
+def work(folder, count):
     file, model = "long/EURUSD_H1.csv", ("--model", "long.safetensors")
     yield "`data inspect`", timed(folder, "data", "inspect", file)
     yield "`train`", timed(folder, "train", file, "--out", "long.safetensors")
@@ -64,8 +65,17 @@ def work(folder):
     short = "EURUSD_H1.csv", "--model", "EURUSD_H1.safetensors"
     yield "`replay --learn`, a tenth of the bars", timed(folder, "replay", *short, "--learn")
     yield "`run --feed`, the same", timed(folder, "run", "--feed", *short)
-    yield "`status`", timed(folder, "status", repeats=5).partition(",")[0]
-    yield "`--help`", timed(folder, "--help", repeats=5).partition(",")[0]
+    yield "`evaluate`, the same, 2 folds of 1 seed", timed(folder, "evaluate", short[0], "--folds", 2, "--seeds", 1)
+    (folder / "search.toml").write_text("[search]\nfolds = 1\n[evaluate]\nfolds = 1\nseeds = 1")
+    yield "`search`, the same, 2 trials", timed(folder, "search", short[0], "--trials", 2, "--config", "search.toml")
+    last_day = iso_time(random_bars(count, start="2001-01-01").time.item(-1))[:10]
+    with Rig(folder / "long", ["EURUSD_H1.csv"], last_day) as rig:
+        rig.client()
+        yield "`data fetch`", timed(rig.folder, "data", "fetch")
+        yield "`doctor`", timed(rig.folder, "doctor")
+    for words in (["models"], ["pause"], ["units", "root"], ["init"], ["status"], ["--help"]):
+        repeats = 1 if words == ["init"] else 5  # It keeps a config that is there.
+        yield f"`{words[0]}`", timed(folder, *words, repeats=repeats).partition(",")[0]
 
 
 def main():
@@ -75,7 +85,7 @@ def main():
             (Path(name) / "long").mkdir()
             with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts from its parent's.
                 apart.submit(write_markets, Path(name), count).result()
-            columns.append(dict(work(Path(name))))
+            columns.append(dict(work(Path(name), count)))
     print(f"| Command | {USUAL_BARS:,} bars | {10 * USUAL_BARS:,} bars |\n|---|---|---|")
     for label, usual in columns[0].items():
         print(f"| {label} | {usual} | {columns[1][label]} |")

@@ -66,9 +66,11 @@ def main() -> None:
 
 def _folder_of_a_plain_status(words: list[str]) -> Path | None:
     """Typer loads pydantic to read any option, which takes as long as all the rest of `status`."""
-    match words:
-        case ["status"] | ["status", "--json"]:
+    match words[:1] + [word for word in words[1:] if word != "--json"]:
+        case ["status"]:
             return Path(os.environ.get(common.STATE_DIR_VARIABLE) or common.DEFAULT_STATE_DIR)
-        case ["status", "--state-dir", folder] | ["status", "--state-dir", folder, "--json"] if folder != "--json":
+        case ["status", "--state-dir", folder]:
             return Path(folder)
+        case ["status", option] if option.startswith("--state-dir="):
+            return Path(option.partition("=")[2])
     return None

@@ -33,7 +33,7 @@ class Shadow:
     def _both(self, first: int, end: int) -> Rows:
         if first not in self._acted or end > self._acted.stop:
             self._acted = self._span(first, end, self._acted, len(self._simulator.history.bars))
-            raw = self._simulator.flat_actions(self._learner, first, self._acted.stop, masked=False)
+            raw = self._simulator.flat_actions(self._learner, first, self._acted.stop)
             self._actions = np.array([raw, self._simulator.masked(first, raw)])
         return self._actions[:, first - self._acted.start : end - self._acted.start]
 

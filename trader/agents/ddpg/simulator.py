@@ -46,11 +46,10 @@ class Simulator:
         index = clear if 2 * len(clear) > len(index) else index  # Slow bars nearly all touch a rollover.
         return forecast.fit(self.history.rows[index, :-1], self._next_moves(index))
 
-    def flat_actions(self, learner: Learner, first: int, end: int, *, masked: bool = True) -> Rows:
-        """What the actor would do at these bars with nothing open; if `masked`, nothing where entries are barred."""
+    def flat_actions(self, learner: Learner, first: int, end: int) -> Rows:
+        """What the actor would do at these bars with nothing open."""
         sides = np.zeros((end - first, act.SIDE_SIZE), np.float32)
-        actions = learner.act_many(self.history.rows[first:end], sides, target=True)
-        return self.masked(first, actions) if masked else actions
+        return learner.act_many(self.history.rows[first:end], sides, target=True)
 
     def masked(self, first: int, actions: Rows) -> Rows:
         """The actions from bar `first` on, with no size where entries are barred."""

@@ -113,7 +113,8 @@ class _Training:
 
     def _judge(self, stage: int) -> None:
         first, simulator = self._held_out, self._simulator
-        outcomes = simulator.shadow_trade(first, simulator.flat_actions(self._learner, first, self._end))
+        actions = simulator.masked(first, simulator.flat_actions(self._learner, first, self._end))
+        outcomes = simulator.shadow_trade(first, actions)
         evidence = Evidence().after(outcomes, self._bars.time[first : self._end], self._settings.max_hold_bars)
         if not self._best_tensors or evidence.profit.t >= self._milestone.best.profit.t:
             self._milestone = self._milestone.model_copy(update={"best": evidence, "best_stage": stage})
@@ -145,9 +146,7 @@ class _Training:
                 f"The checkpoint after {stage * self._stage_updates:,} {which} on the last "
                 f"{self._end - self._held_out:,} bars, which were held out; it was then finished on all."
             )
-        actions = self._simulator.flat_actions(
-            self._learner, max(self._first, self._end - 5000), self._end, masked=False
-        )
+        actions = self._simulator.flat_actions(self._learner, max(self._first, self._end - 5000), self._end)
         if not (np.abs(act.signals(actions)) >= settings.min_size).any():
             outcome = "so only probation's trades are made" if settings.probation else "so it will not trade"
             sentences.append(f"It finds no trade that is worth its costs, {outcome}.")
