@@ -103,3 +103,18 @@ def test_an_update_of_the_full_size_networks_agrees(variant, rows):
     reference.learn(batch)
     # Adam's first step is the gradient's sign, and among so many a few gradients are within rounding of 0.
     assert_agree(learner, reference, outliers=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_layers_of_any_width_agree(variant, seed):
+    """How a GPU cuts up a product depends on its shape."""
+    largest = np.array([200, 60, 900, 900, 900, 900, 12])
+    state, filters, *widths, rows = (largest ** np.random.default_rng(seed).random(7) ** 0.5).astype(int).tolist()
+    first, second, third, fourth = (Dense(size=width, activation="tanh") for width in widths)
+    encoder = Convolution(window=min(state, 17), step=4, filters=filters), first
+    networks = Networks(state_size=state, encoder=encoder, actor=(second, Dense(size=2)), critic=(third, fourth))
+    learner, reference, rng = pair(variant, networks, LearnerSettings(actor_trains_encoder=True))
+    batch = random_transitions(networks, rows, rng)
+    learner.learn(batch)
+    reference.learn(batch)
+    assert_agree(learner, reference, outliers=1e-3)
