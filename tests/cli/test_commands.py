@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from tests.research.small import write_inputs
 from tests.support import run_trader, trader_json
 from trader.cli.main import app
 
@@ -23,11 +24,21 @@ def test_train_suggests_a_replay_that_is_out_of_sample_and_leaves_the_model_alon
     before = model.read_bytes()
 
     summary = trader_json(*said.partition("Next: trader ")[2].split(), "--learn", cwd=tmp_path)
-    trades = pd.read_csv(tmp_path / "runs" / "EURUSD_H1" / "trades.csv")
+    trades = pd.read_csv(tmp_path / "runs" / "EURUSD_H1-replay" / "trades.csv")
     assert (summary["in_sample"], summary["trades"]) == (False, len(trades))
     assert summary["net_profit"] == pytest.approx(trades["profit"].sum())
     assert model.read_bytes() == before
     assert trader_json("replay", small_market.file, "--model", model, "--to", "2022-07", cwd=tmp_path)["in_sample"]
+
+
+def test_a_replay_and_an_evaluation_do_not_replace_each_others_reports(small_market, tmp_path):
+    write_inputs(tmp_path, evaluate={"folds": 1, "seeds": 1, "first_share": 0.85})
+    replay, evaluate = ("replay", "EURUSD_H1.csv", "--model", small_market.model), ("evaluate", "EURUSD_H1.csv")
+    for first, second in ((replay, evaluate), (evaluate, replay)):
+        run_trader(*first, "--out", first[0], cwd=tmp_path)
+        report = (tmp_path / first[0] / "report.html").read_bytes()
+        assert "Choose another --out" in run_trader(*second, "--out", first[0], cwd=tmp_path, code=2).stderr
+        assert (tmp_path / first[0] / "report.html").read_bytes() == report
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -103,18 +104,22 @@ def progress_bar(title: str) -> Iterator[Progress]:
     from rich.console import Console
 
     console, tenths = Console(stderr=True), 0
-    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+    first: tuple[float, int] | None = None
     note_column = progress.TextColumn("{task.description}", markup=False)
-    with progress.Progress(title, *columns, note_column, console=console, disable=not console.is_terminal) as display:
+    columns = title, progress.BarColumn(), progress.TaskProgressColumn(), note_column
+    with progress.Progress(*columns, console=console, disable=not console.is_terminal) as display:
         task = display.add_task("", total=None)
 
         def update(done: int, total: int, note: str) -> None:
-            nonlocal tenths
+            nonlocal tenths, first
+            # By the pace since the first report. Rich's own estimate is misled by jobs that finish together.
+            first = started, done_before = first or (time.monotonic(), done)
+            seconds_left = done > done_before and (time.monotonic() - started) * (total - done) / (done - done_before)
+            note = f"{seconds_left:,.0f} s left  {note}" if seconds_left >= 1 else note
             display.update(task, completed=done, total=total, description=note)
             if not console.is_terminal and 10 * done // max(total, 1) > tenths:
-                tenths, seconds_left = 10 * done // max(total, 1), display.tasks[0].time_remaining
-                left = f", {seconds_left:.0f} s left" if seconds_left else ""
-                typer.echo(f"{title} {10 * tenths}%{left}  {note}", err=True)
+                tenths = 10 * done // max(total, 1)
+                typer.echo(f"{title} {10 * tenths}%  {note}", err=True)
 
         yield update
 

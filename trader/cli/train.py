@@ -7,6 +7,7 @@ import typer
 
 from trader.cli import common
 from trader.cli.results import print_results
+from trader.errors import InputError
 
 app = typer.Typer()
 PANEL = "Research"
@@ -49,7 +50,7 @@ def train(
     same = {"symbol": symbol, "config": config_path, **data}
     if end:
         unseen = iso_time(info.trained_to + DAY_SECONDS)[:10]
-        common.suggest("replay", file, "--model", out, "--from", unseen, "--out", f"runs/{out.stem}", **same)
+        common.suggest("replay", file, "--model", out, "--from", unseen, "--out", f"runs/{out.stem}-replay", **same)
     else:
         common.suggest("evaluate", file, "--out", f"runs/{out.stem}", preset=preset, **same)
 
@@ -76,9 +77,12 @@ def replay(
     data: common.Reading,
 ) -> None:
     """Trade past bars with a model, on the simulated broker and under the risk guard."""
+    from trader.research.evaluation import EVALUATION_NAME
     from trader.trading.markets import read_markets, unlike_training
     from trader.trading.replay import replay_to_folder
 
+    if (out / EVALUATION_NAME).exists():
+        raise InputError(f"{out} holds an evaluation, whose report would be replaced. Choose another --out.")
     config = common.load_config(config_path, data=data)
     markets, models = read_markets(config, files, model_paths, symbol, common.parse_time(end), minutes or ())
     start_time = common.parse_time(start) or 0

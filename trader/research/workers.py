@@ -19,6 +19,7 @@ from trader.errors import InputError
 from trader.files import write_atomically
 from trader.research.fold_job import FoldJob, Outcome
 from trader.research.settings import EvaluateSettings
+from trader.trading.journal import JOURNAL_NAME
 
 GPU_WORKERS = 2
 CONNECT_SECONDS = 10
@@ -34,6 +35,8 @@ class Workers:
         self, settings: EvaluateSettings, device: DeviceSettings, folder: Path | None, total: int, progress: Progress
     ) -> None:
         """Results are kept under `folder`. `total` is how many jobs there will be, over all calls of `run`."""
+        if folder and (folder / JOURNAL_NAME).exists():
+            raise InputError(f"{folder} holds a journal, whose report would be replaced. Choose another --out.")
         self._settings, self._device, self._total, self._progress = settings, device, total, progress
         self._folder = folder and folder / "jobs"
         self._done, self._reused, self._started = 0, 0, ExitStack()
