@@ -4,7 +4,7 @@ from trader.compute.device import current_device
 from trader.compute.runtime import build_program, cl
 from trader.compute.timing import microseconds_per_call
 
-SUMS, ROUNDS = 12, 500_000
+ROUNDS = 500_000
 SOURCE = """
 kernel __attribute__((vec_type_hint(float16))) void multiply_add(global float16 *values) {
     float16 sums[SUMS];
@@ -18,14 +18,14 @@ kernel __attribute__((vec_type_hint(float16))) void multiply_add(global float16 
 
 def peak_gigaflops():
     device = current_device()
-    cores = device.parallel_groups
-    kernel = cl.Kernel(build_program(device.context, SOURCE, [f"-D{SUMS=}", f"-D{ROUNDS=}"]), "multiply_add")
-    values = cl.Buffer(device.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(64 * (1 + cores * SUMS)))
+    cores, sums = device.parallel_groups, device.tile  # More sums than that would not fit the registers.
+    kernel = cl.Kernel(build_program(device.context, SOURCE, [f"-DSUMS={sums}", f"-D{ROUNDS=}"]), "multiply_add")
+    values = cl.Buffer(device.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(64 * (1 + cores * sums)))
     kernel.set_arg(0, values)
     microseconds = microseconds_per_call(
         lambda: cl.enqueue_nd_range_kernel(device.queue, kernel, (cores,), (1,)).wait()
     )
-    return 2 * 16 * SUMS * ROUNDS * cores / microseconds / 1000
+    return 2 * 16 * sums * ROUNDS * cores / microseconds / 1000
 
 
 if __name__ == "__main__":

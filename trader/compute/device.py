@@ -34,9 +34,10 @@ class Device:
         self.name = _describe(device)
         self.gpu_tiling = not device.type & cl.device_type.CPU if gpu_tiling is None else gpu_tiling
         # A tile of 6 × 16 sums fills 12 of AVX2's 16 registers; AVX-512 holds 16 sums in each.
-        self._tile = tile or (12 if device.native_vector_width_float >= 16 else 6)
+        self.tile = tile or (12 if device.native_vector_width_float >= 16 else 6)
         self._is_real_cpu = not device.type & cl.device_type.GPU  # Oclgrind claims every type, and cannot prefetch.
-        self._workers = (workers or min(_GPU_WORKERS, device.max_work_group_size)) if self.gpu_tiling else 1
+        most_workers = 1 << (device.max_work_group_size.bit_length() - 1)  # The kernels need a power of two.
+        self._workers = (workers or min(_GPU_WORKERS, most_workers)) if self.gpu_tiling else 1
         self.batch_block_rows = _GPU_BLOCK_ROWS if self.gpu_tiling else _CPU_BLOCK_ROWS
         units: int = device.max_compute_units
         self.parallel_groups = units * _GPU_GROUPS_PER_UNIT if self.gpu_tiling else min(units, threads or units)
@@ -56,7 +57,7 @@ class Device:
 
     def blocks_at_once(self, block_rows: int) -> int:
         """AVX-512's 32 registers hold the sums of two blocks."""
-        return 2 if self._tile == 12 and block_rows > 1 and not self.gpu_tiling else 1
+        return 2 if self.tile == 12 and block_rows > 1 and not self.gpu_tiling else 1
 
     def kernel(self, name: str, block_rows: int) -> cl.Kernel:
         """A new instance, with arguments of its own."""
@@ -64,7 +65,7 @@ class Device:
             source = "\n".join(
                 resources.files("trader.cl").joinpath(f"{file}.cl").read_text("utf-8") for file in _SOURCES
             )
-            defines = {"ROWS": block_rows, "TILE": self._tile, "GPU": int(self.gpu_tiling), **kernel_codes()}
+            defines = {"ROWS": block_rows, "TILE": self.tile, "GPU": int(self.gpu_tiling), **kernel_codes()}
             defines |= {"REAL_CPU": int(self._is_real_cpu), "WIDTH": self.blocks_at_once(block_rows)}
             defines |= {"WORKERS": self._workers}
             options = ["-cl-denorms-are-zero", *(f"-D{key}={value}" for key, value in defines.items())]

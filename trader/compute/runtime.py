@@ -84,5 +84,5 @@ def build_program(context: cl.Context, source: str, options: list[str]) -> cl.Pr
 
 
 def _built(program: cl.Program, options: list[str]) -> cl.Program:
-    program.build(options)
+    program.build([*options, "-w"])  # PoCL would print a count of its warnings.
     return program
