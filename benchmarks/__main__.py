@@ -1,4 +1,4 @@
-"""`make bench`: us and the peers in turn. Keep the machine otherwise idle; it takes up to half an hour."""
+"""`make bench`: us and the peers in turn. Keep the machine otherwise idle; it takes about 20 minutes."""
 
 import os
 import subprocess
