@@ -1,35 +1,7 @@
 // Convolution over a flat vector, at `outputs` positions. Weights are [window][filter], followed by rows of zeros up
 // to a multiple of the step. Slopes and slots are as in dense.cl.
 
-#if GPU
-
-OPERATION void convolve(const Op op, global lanes *work, global const float *parameters) {
-    FOR_SHARE(i, op.outputs * op.filters) {
-        const int position = i / op.filters, filter = i % op.filters;
-        lanes sum = parameters[op.bias + filter];
-        UNROLL_DEPTH for (int k = 0; k < op.window; k++)
-            sum += AT(op.x + position * op.step + k) * parameters[op.weights + k * op.filters + filter];
-        AT(op.out + i) = leaky(sum, op.a);
-    }
-}
-
-// A worker takes one weight, over its slice of the positions.
-OPERATION void convolve_gradient(const Op op, global lanes *work, local lanes *stage) {
-    const int count = op.window * op.filters, bits = covering_bits(count, WORKERS);
-    const int slices = WORKERS >> bits, slice = WORKER >> bits, mine = WORKER & ((1 << bits) - 1);
-    for (int first = 0; first < count; first += 1 << bits) {
-        const int i = min(first + mine, count - 1), k = i / op.filters, filter = i % op.filters;
-        lanes sum = 0;
-        UNROLL_DEPTH for (int position = slice; position < op.outputs; position += slices)
-            sum += AT(op.x + position * op.step + k) * AT(op.y + position * op.filters + filter);
-        stage[staged(slice, mine, bits)] = sum;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (slice == 0 && first + mine < count) AT(op.out + i) = staged_total(stage, slices, mine, bits);
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-}
-
-#elif ROWS == 1
+#if ROWS == 1
 
 // With one row the filters fill the vector. A store may run over into values that are yet to be written, or padding.
 OPERATION void convolve(const Op op, global lanes *work, global const float *parameters) {
@@ -43,7 +15,7 @@ OPERATION void convolve(const Op op, global lanes *work, global const float *par
 }
 
 // Each row's gradient of the weights, from the input x and the error y.
-OPERATION void convolve_gradient(const Op op, global lanes *work, local lanes *stage) {
+OPERATION void convolve_gradient(const Op op, global lanes *work) {
     for (int k = 0; k < op.window; k++)
         for (int filter = 0; filter < op.filters; filter += 8) {
             global const float *x = work + op.x + k, *error = work + op.y + filter;
@@ -69,7 +41,7 @@ INLINE void convolve_tile(const Op op, global lanes *work, global const float *p
 }
 
 OPERATION void convolve(const Op op, global lanes *work, global const float *parameters) {
-    for (int position = 0; position < op.outputs; position++)
+    FOR_SHARE(position, op.outputs)
         FOR_TILES(filter, size, 0, op.filters, convolve_tile(op, work, parameters, position, filter, size))
 }
 
@@ -80,15 +52,15 @@ INLINE void convolve_gradient_tile(const Op op, global lanes *work, int first, i
     global lanes *out = &AT(op.out + k * op.filters + filter);
     global const lanes *x = &AT(op.x + first * op.step + k), *error = &AT(op.y + first * op.filters + filter);
     lanes sums[TILE];
-    FOR_TILE(j, size) sums[j] = first ? out[j] : (lanes)0;
-    for (int left = min(POSITION_RUN, op.outputs - first); left; left--, x += op.step, error += op.filters)
-        FOR_TILE(j, size) sums[j] += *x * error[j];
-    FOR_TILE(j, size) out[j] = sums[j];
+    FOR_TILE(j, size) sums[j] = first ? out[j * SPAN] : (lanes)0;
+    for (int left = min(POSITION_RUN, op.outputs - first); left; left--, x += op.step * SPAN, error += op.filters * SPAN)
+        FOR_TILE(j, size) sums[j] += *x * error[j * SPAN];
+    FOR_TILE(j, size) out[j * SPAN] = sums[j];
 }
 
-OPERATION void convolve_gradient(const Op op, global lanes *work, local lanes *stage) {
+OPERATION void convolve_gradient(const Op op, global lanes *work) {
     for (int first = 0; first < op.outputs; first += POSITION_RUN)
-        for (int k = 0; k < op.window; k++)
+        FOR_SHARE(k, op.window)
             FOR_TILES(filter, size, 0, op.filters, convolve_gradient_tile(op, work, first, k, filter, size))
 }
 
@@ -108,12 +80,8 @@ INLINE void convolve_back_tile(const Op op, global lanes *work, global const flo
 }
 
 OPERATION void convolve_back(const Op op, global lanes *work, global const float *parameters) {
-#if GPU
-    FOR_SHARE(i, op.inputs) convolve_back_tile(op, work, parameters, i / op.step, i % op.step, 1);
-#else
-    for (int position = 0; position < CEILING(op.inputs, op.step); position++) {
+    FOR_SHARE(position, CEILING(op.inputs, op.step)) {
         const int count = min(op.step, op.inputs - position * op.step);
         FOR_TILES(offset, size, 0, count, convolve_back_tile(op, work, parameters, position, offset, size))
     }
-#endif
 }

@@ -5,55 +5,37 @@
 
 #if GPU
 
-// A team takes four outputs, over its slice of the panels. The fewer the outputs, the more slices.
-OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local lanes *stage) {
-    const int bits = covering_bits(CEILING(op.outputs, 4), TEAMS), columns = 1 << bits;
-    const int column = TEAM & (columns - 1), slice = TEAM >> bits;
-    const int slices = min(TEAMS >> bits, CEILING(op.inputs, PANEL));
-    for (int first = 0; first < op.outputs; first += 4 * columns) {
-        const bool finishes = WORKER < min(4 * columns, op.outputs - first);
-        const float bias = finishes ? parameters[op.bias + first + WORKER] : 0;
-        if (slice < slices) {
-            lanes sums[4] = {0, 0, 0, 0}, x[4];
-            UNROLL_DEPTH for (int input = slice * PANEL; input < op.inputs; input += slices * PANEL) {
-                global const panel *weights = (global const panel *)(parameters + op.weights + input * op.outputs);
-                FOR_FOUR(k) x[k] = input + 4 * PART + k < op.inputs ? AT(op.x + input + 4 * PART + k) : 0;
-                FOR_FOUR(j) {
-                    const panel w = weights[min(first + j * columns + column, op.outputs - 1) * PARTS + PART];
-                    sums[j] = x[0] * w.s0 + (x[1] * w.s1 + (x[2] * w.s2 + (x[3] * w.s3 + sums[j])));
-                }
-            }
-            FOR_FOUR(j) stage[staged(slice * PARTS + PART, j * columns + column, bits + 2)] = sums[j];
+OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+    for (int base = 0; base < op.outputs; base += 64) {
+        const int first = base + WORKER;
+        float4 sums = gather_four(parameters + op.bias, first, op.outputs, 1);
+        for (int input = 0; input < op.inputs; input += PANEL) {
+            const float x = input + WORKER < op.inputs ? AT(op.x + input + WORKER) : 0;
+            global const float *weights = parameters + op.weights + input * op.outputs + LANE;
+            sums += staged_product(stage, x, gather_four(weights, first, op.outputs, PANEL), false);
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (finishes)
-            AT(op.out + first + WORKER) = leaky(staged_total(stage, slices * PARTS, WORKER, bits + 2) + bias, op.a);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        const float four[4] = {sums.s0, sums.s1, sums.s2, sums.s3};
+        UNROLL for (int j = 0; j < 4; j++)
+            if (first + 16 * j < op.outputs) AT(op.out + first + 16 * j) = leaky(four[j], op.a);
     }
 }
 
-// A team takes one panel, over its slice of the outputs. There are at least four slices, so that each input has a worker.
-OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local lanes *stage) {
-    const int start = op.first / PANEL * PANEL, end = op.first + op.inputs;
-    const int bits = max(covering_bits(CEILING(end - start, PANEL), TEAMS / 4), covering_bits(TEAMS / 16, TEAMS));
-    const int slices = TEAMS >> bits, slice = TEAM & (slices - 1), mine = PANEL * ((TEAM << bits) / TEAMS);
-    for (int first = start; first < end; first += PANEL << bits) {
-        const int i = first + WORKER - op.first;
-        const bool finishes = WORKER < PANEL << bits && i >= 0 && i < op.inputs;
-        const lanes output = finishes ? AT(op.y + i) : 0;
-        if (first + mine < end) {
-            global const panel *weights = (global const panel *)(parameters + op.weights + (first + mine) * op.outputs);
-            lanes sums[4] = {0, 0, 0, 0};
-            _Pragma("unroll 8") for (int o = slice; o < op.outputs; o += slices) {
-                const panel w = weights[o * PARTS + PART];
-                const lanes error = AT(op.x + o);
-                sums[0] += error * w.s0, sums[1] += error * w.s1, sums[2] += error * w.s2, sums[3] += error * w.s3;
-            }
-            FOR_FOUR(k) stage[staged(slice, mine + 4 * PART + k, bits + 4)] = sums[k];
+OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
+    const int end = op.first + op.inputs;
+    for (int first = op.first / PANEL * PANEL; first < end; first += 64) {
+        float4 sums = 0;
+        for (int base = 0; base < op.outputs; base += 16) {
+            const int output = base + WORKER;
+            const bool inside = output < op.outputs;
+            global const float *weights = parameters + op.weights + output * PANEL + LANE;
+            const float4 tile = gather_four(weights, first, inside ? end : 0, op.outputs);
+            sums += staged_product(stage, inside ? AT(op.x + output) : 0, tile, true);
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (finishes) AT(op.out + i) = through_leaky(staged_total(stage, slices, WORKER, bits + 4), output, op.a);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        const float four[4] = {sums.s0, sums.s1, sums.s2, sums.s3};
+        UNROLL for (int j = 0; j < 4; j++) {
+            const int i = first + 16 * j + WORKER - op.first;
+            if (i >= 0 && i < op.inputs) AT(op.out + i) = through_leaky(four[j], AT(op.y + i), op.a);
+        }
     }
 }
 
@@ -62,7 +44,7 @@ OPERATION void dense_back(const Op op, global lanes *work, global const float *p
 // One row is bound by memory, so these read the weights once, in the order in which they are stored.
 #define OUTPUT_RUN 256
 
-OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local lanes *stage) {
+OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     float8 sums[OUTPUT_RUN];
     for (int first = 0; first < op.outputs; first += OUTPUT_RUN) {
         const int count = min(OUTPUT_RUN, op.outputs - first);
@@ -78,7 +60,7 @@ OPERATION void dense(const Op op, global lanes *work, global const float *parame
     }
 }
 
-OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local lanes *stage) {
+OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     const int end = op.first + op.inputs;
     for (int first = op.first / PANEL * PANEL; first < end; first += PANEL) {
         global const panel *weights = (global const panel *)(parameters + op.weights + first * op.outputs);
@@ -144,14 +126,14 @@ INLINE void dense_back_blocks(const Op op, global lanes *work, global const floa
     }
 }
 
-OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local lanes *stage) {
+OPERATION void dense(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     // Whole tiles are quicker than a remainder; the surplus lands in the output's padding.
     const int end = max(SMALL_TILE, CEILING(op.outputs, TILE / 3) * (TILE / 3));
     for (int input = 0; input < op.inputs; input += INPUT_RUN)
         FOR_TILES(first, size, 0, end, dense_tile(op, work, parameters, input, first, size, 1, 0))
 }
 
-OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local lanes *stage) {
+OPERATION void dense_back(const Op op, global lanes *work, global const float *parameters, local float *stage) {
     dense_back_blocks(op, work, parameters, 1, 0);
 }
 

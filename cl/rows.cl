@@ -89,20 +89,20 @@ INLINE void set_constants(global lanes *work, const Batch batch, long block) {
 
 INLINE void run_op(const Op op, global lanes *work, global float *parameters, global lanes *kept,
                    global const float *table, global float *results, int2 widths, const Batch batch, long block,
-                   local lanes *stage) {
+                   local float *stage) {
     const long blocks = CEILING(batch.count, ROWS);
     switch (op.code) {
-    case OP_LOAD: load(op, work, table, widths.x, picks(batch, block)); break;
+    case OP_LOAD: load(op, work, table, widths.x, picks(batch, block), stage); break;
     case OP_STORE:
         store(op, work, results + block * ROWS * widths.y, widths.y, min((long)ROWS, batch.count - block * ROWS));
         break;
     case OP_KEEP: keep(op, work, kept, block, blocks); break;
-    case OP_KEEP_PANELS: keep_panels(op, work, kept, block, blocks); break;
+    case OP_KEEP_PANELS: keep_panels(op, work, kept, block, blocks, stage); break;
     case OP_DENSE: dense(op, work, parameters, stage); break;
     case OP_DENSE_BACK: dense_back(op, work, parameters, stage); break;
     case OP_CONVOLVE: convolve(op, work, parameters); break;
     case OP_CONVOLVE_BACK: convolve_back(op, work, parameters); break;
-    case OP_CONVOLVE_GRADIENT: convolve_gradient(op, work, stage); break;
+    case OP_CONVOLVE_GRADIENT: convolve_gradient(op, work); break;
     case OP_NORMALISE: normalise(op, work, parameters); break;
     case OP_ACTIVATE: EACH(activate(op.first, X, op.a)); break;
     case OP_ACTIVATE_BACK: EACH(through_activation(op.first, X, Y, op.a)); break;
@@ -115,19 +115,18 @@ INLINE void run_op(const Op op, global lanes *work, global float *parameters, gl
     }
 }
 
-// `sizes`: ops in a list, slots a block, the widths of table and results, lists, and sets of slots for each run of blocks.
-// Each list of ops has a work-group for each run of blocks.
+// `sizes`: ops, slots a block, the widths of table and results, and whether each work-group has its own list of ops for
+// the one block, instead of its own blocks.
 KERNEL void run_rows(global const Op *ops, global float *parameters, global lanes *work, global lanes *kept,
                      global const float *table, global float *results, int8 sizes, uint8 numbers) {
     DECLARE_STAGE;
     const Batch batch = {numbers.s0, numbers.s1, numbers.s2, numbers.s3, numbers.s4};
-    const int list = (int)get_group_id(0) % sizes.s4;
-    const long run = (int)get_group_id(0) / sizes.s4, runs = (int)get_num_groups(0) / sizes.s4;
-    const long blocks = CEILING(batch.count, ROWS), slots = sizes.s1, end = blocks * (run + 1) / runs;
-    work += (run * sizes.s5 + list) * slots;
-    ops += list * sizes.s0;
+    const long blocks = CEILING(batch.count, ROWS), group = get_group_id(0), groups = get_num_groups(0);
+    const long slots = sizes.s1, end = sizes.s4 ? 1 : blocks * (group + 1) / groups;
+    work += group * WIDTH * slots * SPAN + LANE;
+    if (sizes.s4) ops += group * sizes.s0;
 
-    for (long block = blocks * run / runs; block < end; block += WIDTH) {
+    for (long block = sizes.s4 ? 0 : blocks * group / groups; block < end; block += WIDTH) {
         const int width = min((long)WIDTH, end - block);
         if (WORKER == 0) FOR_SIDE(side, width) set_constants(work + side * slots, batch, block + side);
         SYNC();

@@ -1,12 +1,11 @@
-// How work is laid over the device. The host defines ROWS, TILE, WIDTH, WORKERS, GPU and REAL_CPU.
+// How work is laid over the device. The host defines ROWS, TILE, WIDTH, GPU and REAL_CPU.
 //
 // Activations are stored feature by feature, with the ROWS rows of a block side by side, so that no layer size needs
 // padding. Dense weights are stored in panels of 16 inputs: [input / 16][output][input % 16].
 //
-// A block's rows lie in vector lanes; with ROWS = 1 a block is a single row.
-// On a CPU one work-item carries a block. Where the registers allow, WIDTH is 2, and it carries two side by side.
-// On a GPU a work-group of WORKERS does, which share out the features. They read weights in teams of four, a quarter of
-// a panel each, so that neighbours read neighbouring addresses.
+// On a CPU one work-item carries a block, its rows in vector lanes; with ROWS = 1 it carries a single row.
+// Where the registers allow, WIDTH is 2, and it carries two blocks side by side.
+// On a GPU a work-group of 16 lanes × 16 workers does: a lane is a row, and the workers share out the features.
 
 #define PANEL 16
 #define INLINE static inline __attribute__((always_inline))
@@ -19,48 +18,42 @@
 #define CEILING(count, size) (((count) + (size) - 1) / (size))
 
 #if GPU
-#define KERNEL kernel __attribute__((reqd_work_group_size(WORKERS, 1, 1)))
+#define KERNEL kernel __attribute__((reqd_work_group_size(16, 16, 1)))
 #define OPERATION INLINE
-#define WORKER ((int)get_local_id(0))
-#define PARTS 4  // Values of type `panel` to a panel.
+#define LANE ((int)get_local_id(0))
+#define WORKER ((int)get_local_id(1))
+#define WORKERS 16
+#define SPAN 16  // Values of type `lanes` or `panel` from one slot to the next.
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define DECLARE_STAGE local lanes stage[4 * WORKERS]
-typedef float4 panel;
+#define PREFETCH(address)
+#define STAGE_PITCH 17  // Odd, so that a column of a staged tile lies in distinct banks.
+#define DECLARE_STAGE local float stage[5 * 16 * STAGE_PITCH]
+#define PANEL_LANES LANE
+typedef float panel;
 #else
 #define KERNEL kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float16)))
 // Compiled apart, or the kernel's other values push the sums out of their registers.
 #define OPERATION static __attribute__((noinline))
+#define LANE 0
 #define WORKER 0
-#define PARTS 1
+#define WORKERS 1
+#define SPAN 1
 #define SYNC()
 #if REAL_CPU && (defined(__x86_64__) || defined(__SPIR__))
 #define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define PREFETCH(address)
 #endif
-#define DECLARE_STAGE local lanes *stage = 0
+#define DECLARE_STAGE local float *stage = 0
+#define PANEL_LANES ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
 typedef float16 panel;
 #endif
-#define PART (WORKER % PARTS)
-#define TEAM (WORKER / PARTS)
-#define TEAMS (WORKERS / PARTS)
-#define PANEL_LANES ((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
 
-#if ROWS == 1
+#if GPU || ROWS == 1
 typedef float lanes;
 typedef uint lane_bits;
-#define ROW_LANES 0u
+#define ROW_LANES ((uint)LANE)
 #define TO_FLOATS convert_float
-#elif ROWS == 2
-typedef float2 lanes;
-typedef uint2 lane_bits;
-#define ROW_LANES ((uint2)(0, 1))
-#define TO_FLOATS convert_float2
-#elif ROWS == 4
-typedef float4 lanes;
-typedef uint4 lane_bits;
-#define ROW_LANES ((uint4)(0, 1, 2, 3))
-#define TO_FLOATS convert_float4
 #else
 typedef float16 lanes;
 typedef uint16 lane_bits;
@@ -68,7 +61,7 @@ typedef uint16 lane_bits;
 #define TO_FLOATS convert_float16
 #endif
 
-#define AT(slot) work[slot]
+#define AT(slot) work[(slot) * SPAN]
 #define FOR_SHARE(index, count) for (int index = WORKER; index < (count); index += WORKERS)
 
 // Runs `statement` over [first, end) in runs whose `size` is a constant, so that their sums stay in registers.
@@ -97,25 +90,38 @@ typedef uint16 lane_bits;
 #define ACCUMULATE_WIDE(sums, width, size, vectors, apart, scalars, across, along, depth)                \
     UNROLL_DEPTH for (long k = 0; k < (depth); k++) {                                                    \
         FOR_TILE(j, size) FOR_SIDE(side, width) sums[side * TILE + j] +=                                 \
-            (vectors)[side * (apart) + k] * (scalars)[j * (long)(across) + k * (along)];          \
+            (vectors)[side * (apart) + k * SPAN] * (scalars)[j * (long)(across) + k * (along)];          \
     }
 #define ACCUMULATE(sums, size, vectors, scalars, across, along, depth) \
     ACCUMULATE_WIDE(sums, 1, size, vectors, 0, scalars, across, along, depth)
 
 #if GPU
-#define FOR_FOUR(j) UNROLL for (int j = 0; j < 4; j++)
+// One step of a product through local memory. Each work-item brings one value of a 16 × 16 tile and four of a
+// 64 × 16 one, read coalesced, and gets back its four sums: over k, left[k][LANE] × right[16 j + WORKER][k].
+INLINE float4 staged_product(local float *stage, float left, float4 right, bool transposed) {
+    local float *rights = stage + 16 * STAGE_PITCH;
+    const int quarter = 16 * STAGE_PITCH;
+    const int mine = transposed ? LANE * STAGE_PITCH + WORKER : WORKER * STAGE_PITCH + LANE;
+    stage[WORKER * STAGE_PITCH + LANE] = left;
+    rights[mine] = right.s0;
+    rights[mine + quarter] = right.s1;
+    rights[mine + 2 * quarter] = right.s2;
+    rights[mine + 3 * quarter] = right.s3;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float4 sums = 0;
+    for (int k = 0; k < 16; k++) {
+        local const float *row = rights + WORKER * STAGE_PITCH + k;
+        sums += stage[k * STAGE_PITCH + LANE] * (float4)(row[0], row[quarter], row[2 * quarter], row[3 * quarter]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return sums;
+}
 
-// The exponent of the least power of two that is `count` or more, or of `most` if that is less.
-INLINE int covering_bits(int count, int most) { return 32 - clz(min(count, most) - 1); }
-
-// A long sum is cut into slices, whose results meet in local memory: a row of 2^`bits` for each slice.
-// Each row is rotated, so that a team writes to distinct banks.
-INLINE int staged(int slice, int at, int bits) { return (slice << bits) + ((at + 2 * slice) & ((1 << bits) - 1)); }
-
-INLINE lanes staged_total(local const lanes *stage, int slices, int at, int bits) {
-    lanes total = 0;
-    _Pragma("unroll 4") for (int slice = 0; slice < slices; slice++) total += stage[staged(slice, at, bits)];
-    return total;
+// values[(first + 16 j) × pitch] for j below 4, or 0 from `end` on.
+INLINE float4 gather_four(global const float *values, int first, int end, long pitch) {
+    float four[4];
+    UNROLL for (int j = 0; j < 4; j++) four[j] = first + 16 * j < end ? values[(first + 16 * j) * pitch] : 0;
+    return vload4(0, four);
 }
 #else
 INLINE float total8(float8 values) {
@@ -123,10 +129,10 @@ INLINE float total8(float8 values) {
     const float2 two = four.lo + four.hi;
     return two.x + two.y;
 }
+#endif
 
 // Zeroes the lanes from `count` on.
 INLINE panel first_lanes(panel values, int count) { return PANEL_LANES < count ? values : (panel)0; }
-#endif
 
 INLINE lanes leaky(lanes x, float slope) { return x > x * slope ? x : x * slope; }
 

@@ -22,13 +22,16 @@ INLINE void transpose8(float8 *v) {
 #endif
 
 // Columns [first, first + outputs) of the table's rows `picks`.
-OPERATION void load(const Op op, global lanes *work, global const float *table, long width, lane_bits picks) {
+OPERATION void load(const Op op, global lanes *work, global const float *table, long width, lane_bits picks,
+                 local float *stage) {
 #if GPU
-    const union { lane_bits all; uint each[ROWS]; } rows = {picks};
-    FOR_SHARE(i, op.outputs) {
-        union { lanes all; float each[ROWS]; } values;
-        UNROLL for (int row = 0; row < ROWS; row++) values.each[row] = table[rows.each[row] * width + op.first + i];
-        AT(op.out + i) = values.all;
+    local uint *rows = (local uint *)(stage + 16 * STAGE_PITCH);
+    if (WORKER == 0) rows[LANE] = picks;
+    for (int first = 0; first < op.outputs; first += 16) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        stage[LANE * STAGE_PITCH + WORKER] = table[rows[WORKER] * width + op.first + first + LANE];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        AT(op.out + first + WORKER) = stage[WORKER * STAGE_PITCH + LANE];
     }
 #elif ROWS == 1
     for (int i = 0; i < op.outputs; i += 8) vstore8(vload8(0, table + picks * width + op.first + i), 0, &AT(op.out + i));
@@ -47,32 +50,27 @@ OPERATION void load(const Op op, global lanes *work, global const float *table, 
 
 // Into columns [first, first + outputs) of the block's `count` rows of results.
 INLINE void store(const Op op, global lanes *work, global float *results, long width, int count) {
-    global const float *values = (global const float *)&AT(op.x);
-    for (int row = 0; row < count; row++)
-        FOR_SHARE(i, op.outputs) results[row * width + op.first + i] = values[i * ROWS + row];
+    global const float *values = (global const float *)(work - LANE) + op.x * ROWS;
+    FOR_SHARE(row, count)
+        for (int i = LANE; i < op.outputs; i += SPAN) results[row * width + op.first + i] = values[i * ROWS + row];
 }
-
-#if GPU
-
-// Kept as [panel][block][feature % 16], filled up with zeros.
-INLINE void keep(const Op op, global lanes *work, global lanes *kept, long block, long blocks) {
-    FOR_SHARE(i, CEILING(op.outputs, PANEL) * PANEL)
-        kept[(op.out + i / PANEL * PANEL) * blocks + block * PANEL + i % PANEL] = i < op.outputs ? AT(op.x + i) : 0;
-}
-#define keep_panels keep
-
-#else
 
 // Kept as [feature][row of the batch].
 INLINE void keep(const Op op, global lanes *work, global lanes *kept, long block, long blocks) {
-    for (int i = 0; i < op.outputs; i++) kept[(op.out + i) * blocks + block] = AT(op.x + i);
+    FOR_SHARE(i, op.outputs) kept[((op.out + i) * blocks + block) * SPAN + LANE] = AT(op.x + i);
 }
 
 // Kept as [panel][row of the batch][feature % 16], filled up with zeros.
-OPERATION void keep_panels(const Op op, global lanes *work, global lanes *kept, long block, long blocks) {
+OPERATION void keep_panels(const Op op, global lanes *work, global lanes *kept, long block, long blocks,
+                        local float *stage) {
     for (int first = 0; first < op.outputs; first += PANEL) {
-        global lanes *rows = kept + (op.out + first) * blocks + block * PANEL;
-#if ROWS == 1
+        global lanes *rows = kept + ((op.out + first) * blocks + block * PANEL) * SPAN;
+#if GPU
+        stage[LANE * STAGE_PITCH + WORKER] = first + WORKER < op.outputs ? AT(op.x + first + WORKER) : 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        rows[WORKER * PANEL + LANE] = stage[WORKER * STAGE_PITCH + LANE];
+        barrier(CLK_LOCAL_MEM_FENCE);
+#elif ROWS == 1
         vstore16(first_lanes(vload16(0, &AT(op.x + first)), op.outputs - first), 0, rows);
 #else
         UNROLL for (int row = 0; row < ROWS; row++) PREFETCH(rows + 2 * PANEL * blocks + row);
@@ -88,5 +86,3 @@ OPERATION void keep_panels(const Op op, global lanes *work, global lanes *kept, 
 #endif
     }
 }
-
-#endif

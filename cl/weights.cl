@@ -24,7 +24,7 @@ typedef struct {
 INLINE panel blend(panel target, panel trained, float tau) { return tau * trained + (1 - tau) * target; }
 
 INLINE void adam_step(const Adam adam, long index, panel gradient) {
-    const long i = index * PARTS;
+    const long i = index * SPAN;
     const panel mean = BETA_1 * adam.mean[i] + 0.1f * gradient;
     const panel square = BETA_2 * adam.square[i] + 0.001f * gradient * gradient;
     const panel trained = adam.retention * adam.trained[i] - adam.step * mean / (sqrt(square) * adam.unbias + EPSILON);
@@ -36,30 +36,30 @@ INLINE void adam_step(const Adam adam, long index, panel gradient) {
 
 #if GPU
 
-// A team takes four outputs.
-OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows) {
-    global const lanes *x = (global const lanes *)(kept + job.x * rows) + 4 * PART;
-    for (int first = 4 * TEAM; first < job.count; first += 4 * TEAMS) {
-        global const lanes *error = (global const lanes *)(kept + (job.error + first / PANEL * PANEL) * rows);
-        panel sums[4] = {0, 0, 0, 0};
-        UNROLL_DEPTH for (int at = 0; at < rows / ROWS * PANEL; at += PANEL) FOR_FOUR(j) {
-            const lanes e = error[at + first % PANEL + j];
-            sums[j] += (panel)(dot(x[at], e), dot(x[at + 1], e), dot(x[at + 2], e), dot(x[at + 3], e));
+OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
+    for (int base = 0; base < job.count; base += 64) {
+        const int first = base + WORKER;
+        float4 sums = 0;
+        for (long row = 0; row < rows; row += 16) {
+            const float x = kept[job.x * rows + (row + WORKER) * PANEL + LANE];
+            const float4 errors = gather_four(kept + job.error * rows + row + LANE, first, job.count, rows);
+            sums += staged_product(stage, x, errors, false);
         }
-        FOR_FOUR(j) if (first + j < job.count) adam_step(adam, first + j, sums[j]);
+        const float four[4] = {sums.s0, sums.s1, sums.s2, sums.s3};
+        UNROLL for (int j = 0; j < 4; j++) if (first + 16 * j < job.count) adam_step(adam, first + 16 * j, four[j]);
     }
 }
 
-// The sums over the batch of up to 16 kept features, for the first team.
-INLINE panel batch_sums(global const float *features, int count, long rows, local lanes *stage) {
-    lanes sum = 0;
-    if (count) FOR_SHARE(i, rows / ROWS * PANEL) sum += ((global const lanes *)features)[i];
-    stage[staged(WORKER / PANEL, WORKER % PANEL, 4)] = sum;
+// The sums over the batch of up to 16 kept features, one a lane.
+INLINE panel batch_sums(global const float *features, int count, long rows, local float *stage) {
+    float sum = 0;
+    for (long row = 0; row < rows; row += 16) sum += WORKER < count ? features[WORKER * rows + row + LANE] : 0;
+    stage[WORKER * STAGE_PITCH + LANE] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
-    float sums[4] = {0, 0, 0, 0};
-    if (count && TEAM == 0) FOR_FOUR(k) sums[k] = dot(staged_total(stage, WORKERS / PANEL, 4 * PART + k, 4), (lanes)1);
+    sum = 0;
+    for (int k = 0; k < 16; k++) sum += stage[LANE * STAGE_PITCH + k];
     barrier(CLK_LOCAL_MEM_FENCE);
-    return vload4(0, sums);
+    return sum;
 }
 
 #else
@@ -83,7 +83,7 @@ INLINE void step_tile(const Job job, const Adam adam, global const float *kept, 
     FOR_SIDE(side, width) FOR_TILE(j, size) adam_step(adam, side * job.count + first + j, sums[side * TILE + j]);
 }
 
-OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows) {
+OPERATION void step_panel(const Job job, const Adam adam, global const float *kept, long rows, local float *stage) {
     FOR_TILES(first, size, 0, job.count, step_tile(job, adam, kept, rows, first, size, 1))
 }
 
@@ -98,7 +98,7 @@ OPERATION void step_panel_pair(const Job job, const Adam adam, global const floa
 }
 #endif
 
-INLINE panel batch_sums(global const float *features, int count, long rows, local lanes *stage) {
+INLINE panel batch_sums(global const float *features, int count, long rows, local float *stage) {
 #if ROWS == 1
     return first_lanes(vload16(0, features), count);
 #else
@@ -118,8 +118,8 @@ INLINE panel batch_sums(global const float *features, int count, long rows, loca
 INLINE panel lasso_share(const Job job, const Adam adam, float strength) {
     panel norm = 0, scale = 0;
     for (int o = 0; o < job.count; o++) {
-        norm += adam.trained[o * PARTS] * adam.trained[o * PARTS];
-        scale += sqrt(adam.square[o * PARTS]);
+        norm += adam.trained[o * SPAN] * adam.trained[o * SPAN];
+        scale += sqrt(adam.square[o * SPAN]);
     }
     norm = sqrt(norm);
     const panel threshold = strength / (scale * (adam.unbias / job.count) + EPSILON);
@@ -127,20 +127,20 @@ INLINE panel lasso_share(const Job job, const Adam adam, float strength) {
 }
 
 INLINE void shrink_inputs(const Job job, const Adam adam, panel left, float tau) {
-    for (int o = TEAM; o < job.count; o += TEAMS) {
-        adam.trained[o * PARTS] *= left;
-        if (tau != 0) adam.target[o * PARTS] = blend(adam.target[o * PARTS], adam.trained[o * PARTS], tau);
+    FOR_SHARE(o, job.count) {
+        adam.trained[o * SPAN] *= left;
+        if (tau != 0) adam.target[o * SPAN] = blend(adam.target[o * SPAN], adam.trained[o * SPAN], tau);
     }
 }
 
 // `schedule`: for each of four groups of weights, its rate, step and unbias; then tau and the normaliser's rate.
 INLINE void run_job(const Job job, bool with_next, global panel *parameters, global const float *kept, int2 sizes,
-                    float16 schedule, local lanes *stage) {
-    const long section = (long)sizes.s0 * PARTS, rows = ROWS == 1 ? 1 : (long)sizes.s1 * ROWS;
+                    float16 schedule, local float *stage) {
+    const long section = (long)sizes.s0 * SPAN, rows = ROWS == 1 ? 1 : (long)sizes.s1 * ROWS;
     float numbers[16];
     vstore16(schedule, 0, numbers);
     const float rate = numbers[3 * job.group], tau = schedule.sc, drift = schedule.sd;
-    global panel *first = parameters + job.weights / PANEL * PARTS + PART;
+    global panel *first = parameters + job.weights / PANEL * SPAN + LANE;
     const Adam adam = {
         first, first + section, first + 2 * section, first + 3 * section,
         numbers[3 * job.group + 1], numbers[3 * job.group + 2], 1 - rate * job.decay, job.lasso != 0 ? 0 : tau,
@@ -155,7 +155,7 @@ INLINE void run_job(const Job job, bool with_next, global panel *parameters, glo
     // Every work-group passes the same barriers, some with nothing to do: PoCL can hang on one under a condition.
     Job panel_job = job;
     panel_job.count = job.code == JOB_PANEL ? job.count : 0;
-    step_panel(panel_job, adam, kept, rows);
+    step_panel(panel_job, adam, kept, rows, stage);
     SYNC();
     const panel left = job.lasso != 0 ? lasso_share(job, adam, rate * job.lasso) : (panel)1;
     SYNC();
@@ -163,11 +163,11 @@ INLINE void run_job(const Job job, bool with_next, global panel *parameters, glo
 
     const panel sums = batch_sums(kept + job.error * rows, job.count - panel_job.count, rows, stage);
     const panel squares = batch_sums(kept + job.x * rows, job.code == JOB_STATISTICS ? job.count : 0, rows, stage);
-    if (TEAM != 0) return;
+    if (WORKER != 0) return;
     if (job.code == JOB_VECTOR) adam_step(adam, 0, sums);
     if (job.code == JOB_METER) *first += sums;
     if (job.code == JOB_STATISTICS) {  // The sums are of deviations from the old mean.
-        global panel *variance = parameters + job.variance / PANEL * PARTS + PART;
+        global panel *variance = parameters + job.variance / PANEL * SPAN + LANE;
         const panel shift = drift * sums, mixed = blend(*variance, squares, drift) - shift * shift;
         *first += shift;
         *variance = mixed < 0 ? (panel)0 : mixed;
@@ -188,7 +188,8 @@ KERNEL void step_weights(global const Job *jobs, global panel *parameters, globa
 }
 
 KERNEL void soft_update(global panel *parameters, int panels, float tau) {
-    const long section = (long)panels * PARTS;
-    for (long i = get_global_id(0); i < section; i += get_global_size(0))
-        parameters[section + i] = blend(parameters[section + i], parameters[i], tau);
+    for (long i = get_group_id(0) * WORKERS + WORKER; i < panels; i += get_num_groups(0) * WORKERS) {
+        global panel *trained = parameters + i * SPAN + LANE, *target = trained + (long)panels * SPAN;
+        *target = blend(*target, *trained, tau);
+    }
 }

@@ -13,9 +13,9 @@ VARIANTS = {
     "pocl": ("PoCL", {}),
     "intel-gpu-tiling": ("Intel(R) OpenCL", {"gpu_tiling": True}),
     "intel-wide-tile": ("Intel(R) OpenCL", {"tile": 12}),
-    "pocl-gpu-tiling": ("PoCL", {"gpu_tiling": True, "workers": 64}),
+    "pocl-gpu-tiling": ("PoCL", {"gpu_tiling": True}),
     "gpu": ("gpu", {}),
-    "oclgrind-gpu-tiling": ("Oclgrind", {"gpu_tiling": True, "workers": 64}),
+    "oclgrind-gpu-tiling": ("Oclgrind", {"gpu_tiling": True}),
     "oclgrind-cpu-tiling": ("Oclgrind", {"gpu_tiling": False}),
     "oclgrind-wide-tile": ("Oclgrind", {"gpu_tiling": False, "tile": 12}),
 }

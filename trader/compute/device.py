@@ -11,10 +11,9 @@ from trader.compute.plan import kernel_codes
 from trader.compute.runtime import build_program, cl, list_devices
 from trader.errors import InputError
 
+BLOCK_ROWS = 16
 _SOURCES = ("tiling", "dense", "convolution", "transfer", "rows", "weights")
-_CPU_BLOCK_ROWS, _GPU_BLOCK_ROWS = 16, 4
 _GPU_GROUPS_PER_UNIT = 4
-_GPU_WORKERS = 512
 _QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL: Any = 1 << 31
 
 
@@ -22,23 +21,15 @@ class Device:
     """A context, a queue and the kernels. Making one raises cl.Error if the device cannot compile them."""
 
     def __init__(
-        self,
-        device: cl.Device,
-        threads: int = 0,
-        *,
-        gpu_tiling: bool | None = None,
-        tile: int | None = None,
-        workers: int | None = None,
+        self, device: cl.Device, threads: int = 0, *, gpu_tiling: bool | None = None, tile: int | None = None
     ) -> None:
-        """The device's type chooses the tiling, and its limits the tile and a GPU's workers, unless they are given."""
+        """The device's type chooses the tiling, and its registers the tile, unless they are given."""
         self.name = _describe(device)
         self.gpu_tiling = not device.type & cl.device_type.CPU if gpu_tiling is None else gpu_tiling
         # A tile of 6 × 16 sums fills 12 of AVX2's 16 registers; AVX-512 holds 16 sums in each.
         self.tile = tile or (12 if device.native_vector_width_float >= 16 else 6)
         self._is_real_cpu = not device.type & cl.device_type.GPU  # Oclgrind claims every type, and cannot prefetch.
-        most_workers = 1 << (device.max_work_group_size.bit_length() - 1)  # The kernels need a power of two.
-        self._workers = (workers or min(_GPU_WORKERS, most_workers)) if self.gpu_tiling else 1
-        self.batch_block_rows = _GPU_BLOCK_ROWS if self.gpu_tiling else _CPU_BLOCK_ROWS
+        self.group_shape = (16, 16) if self.gpu_tiling else (1, 1)
         units: int = device.max_compute_units
         self.parallel_groups = units * _GPU_GROUPS_PER_UNIT if self.gpu_tiling else min(units, threads or units)
         self.largest_buffer_bytes: int = device.max_mem_alloc_size
@@ -49,11 +40,11 @@ class Device:
         if "cl_intel_exec_by_local_thread" in device.extensions:
             self._local_queue = cl.CommandQueue(self.context, properties=_QUEUE_THREAD_LOCAL_EXEC_ENABLE_INTEL)
         self._programs: dict[int, cl.Program] = {}
-        self.kernel("run_rows", self.batch_block_rows)
+        self.kernel("run_rows", BLOCK_ROWS)
 
     def block_rows(self, rows: int) -> int:
-        """Rows that are carried together. A lone row has kernels of its own."""
-        return 1 if rows == 1 else self.batch_block_rows
+        """Rows that are carried together. A CPU has kernels of their own for a lone row."""
+        return 1 if rows == 1 and not self.gpu_tiling else BLOCK_ROWS
 
     def blocks_at_once(self, block_rows: int) -> int:
         """AVX-512's 32 registers hold the sums of two blocks."""
@@ -67,21 +58,21 @@ class Device:
             )
             defines = {"ROWS": block_rows, "TILE": self.tile, "GPU": int(self.gpu_tiling), **kernel_codes()}
             defines |= {"REAL_CPU": int(self._is_real_cpu), "WIDTH": self.blocks_at_once(block_rows)}
-            defines |= {"WORKERS": self._workers}
             options = ["-cl-denorms-are-zero", *(f"-D{key}={value}" for key, value in defines.items())]
             self._programs[block_rows] = build_program(self.context, source, options)
         return cl.Kernel(self._programs[block_rows], name)
 
     def launch(self, kernel: cl.Kernel, groups: int) -> cl.Event:
-        return cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * self._workers,), (self._workers,))
+        lanes, workers = self.group_shape
+        return cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * lanes, workers), self.group_shape)
 
     def run_one_group(self, kernel: cl.Kernel) -> None:
         """For an idle queue. Intel's runtime can run it on this thread, which is quicker than waking another."""
-        shape = (self._workers,)
-        if self._local_queue is not None:
-            cl.enqueue_nd_range_kernel(self._local_queue, kernel, shape, shape)
-        else:
+        shape = self.group_shape
+        if self._local_queue is None:
             cl.enqueue_nd_range_kernel(self.queue, kernel, shape, shape).wait()
+        else:
+            cl.enqueue_nd_range_kernel(self._local_queue, kernel, shape, shape)
 
 
 _selected: tuple[DeviceSettings, Device] | None = None

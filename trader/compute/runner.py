@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trader.compute.device import Device
+from trader.compute.device import BLOCK_ROWS, Device
 from trader.compute.parameters import Floats, Layout
 from trader.compute.plan import PANEL, Plan
 from trader.compute.runtime import cl
@@ -56,7 +56,7 @@ class Runner:
         return float(total[0, 0])
 
     def soft_update(self, tau: float) -> None:
-        kernel = self.device.kernel("soft_update", self.device.batch_block_rows)
+        kernel = self.device.kernel("soft_update", BLOCK_ROWS)
         _set_arguments(kernel, self.parameters.memory, np.int32(self.layout.section // PANEL), np.float32(tau))
         self.launch(kernel, self.device.parallel_groups if self.device.gpu_tiling else 1)
         self.wait()
@@ -73,10 +73,9 @@ class Routine:
         self._groups, self._job_groups = min(blocks, device.parallel_groups), -(-len(plan.jobs) // width)
         self._batch: tuple[int, ...] = ()
         self.results = Mailbox(device, capacity, plan.result_width)
-        has_idle_cores = (capacity == 1 or device.gpu_tiling) and 2 * blocks <= device.parallel_groups
-        two_cores = plan.for_two_cores() if has_idle_cores else None
-        slot_sets = 2 if two_cores else width
-        work = runner.scratch("work", self._groups * slot_sets * plan.slots * self._block_rows)
+        two_cores = plan.for_two_cores() if self._block_rows == 1 and device.parallel_groups > 1 else None
+        carried = 2 if two_cores else self._groups * width
+        work = runner.scratch("work", carried * plan.slots * self._block_rows)
         kept = runner.scratch("kept", blocks * plan.kept_slots * self._block_rows)
         parameters = runner.parameters.memory
         self._in_use: list[object] = [work, kept, table]  # A kernel does not keep its arguments alive.
@@ -85,9 +84,7 @@ class Routine:
         for lists in two_cores or [[plan.ops]]:
             length = max(map(len, lists))
             ops = _upload(device, b"".join(_packed(_OP, steps, length) for steps in lists))
-            sizes = np.array(
-                [length, plan.slots, table.width, plan.result_width, len(lists), slot_sets, 0, 0], np.int32
-            )
+            sizes = np.array([length, plan.slots, table.width, plan.result_width, len(lists) > 1, 0, 0, 0], np.int32)
             kernel = device.kernel("run_rows", self._block_rows)
             _set_arguments(kernel, ops, parameters, work, kept, table.memory, self.results.memory, sizes)
             self._launches.append((kernel, len(lists)))
@@ -107,9 +104,7 @@ class Routine:
 
     def answer(self, count: int) -> Floats:
         """Run the plan for the first `count` rows. The results are a view, good until the next call."""
-        if not self._runner.device.shares_memory:
-            self.run_rows(count)  # Reading the results waits for it.
-        elif count > self._block_rows or len(self._launches) > 1:
+        if count > self._block_rows or len(self._launches) > 1:
             self.run_rows(count)
             self._runner.wait()
         else:

@@ -71,8 +71,7 @@ class Mailbox:
 
     def send(self, count: int) -> None:
         if not self._shared:
-            # Held, because pyopencl waits for a copy when its event is dropped.
-            self._sending = cl.enqueue_copy(self._queue, self.memory, self.rows[:count], is_blocking=False)
+            cl.enqueue_copy(self._queue, self.memory, self.rows[:count])
 
     def receive(self, count: int) -> Floats:
         """A view, good until the next launch."""
