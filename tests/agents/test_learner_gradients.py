@@ -107,7 +107,7 @@ def test_an_update_of_the_full_size_networks_agrees(variant, rows):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_layers_of_any_width_agree(variant, seed):
-    """How a GPU cuts up a product depends on its shape."""
+    """Each tiling treats what is left over after its whole tiles in its own way."""
     largest = np.array([200, 60, 900, 900, 900, 900, 12])
     state, filters, *widths, rows = (largest ** np.random.default_rng(seed).random(7) ** 0.5).astype(int).tolist()
     first, second, third, fourth = (Dense(size=width, activation="tanh") for width in widths)
